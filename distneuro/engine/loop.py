@@ -1,0 +1,213 @@
+"""The round loop."""
+
+import dataclasses
+import math
+import uuid
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Generic, TypedDict
+
+from distneuro.engine import clock
+from distneuro.engine.checkpoint import Snapshot
+from distneuro.engine.history import History
+from distneuro.engine.method import Method, Outcome, R
+from distneuro.engine.observer import Observer
+from distneuro.engine.signals import Signals, Terminated
+from distneuro.engine.state import State, copied
+from distneuro.engine.stop import Progress, Stop
+from distneuro.engine.workers import Placement, Workers, WorkersLost
+from distneuro.errors import InputError, SettingError
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords of `run`, which every public call passes on."""
+
+    seed: int
+    workers: int | str
+    parts: int | str
+    address: str | None
+    stop: Stop | None
+    progress: bool
+    observers: Sequence[Observer]
+
+
+def run(
+    method: Method[R],
+    *,
+    seed: int = Placement.seed,
+    workers: int | str = 0,
+    parts: int | str = Placement.parts,
+    address: str | None = None,
+    stop: Stop | None = None,
+    progress: bool = False,
+    observers: Sequence[Observer] = (),
+) -> R:
+    """Run a method to its stop. After Ctrl-C it returns the best so far; after SIGTERM it raises `Terminated`."""
+    if not isinstance(stop, Stop | None):
+        raise SettingError(f"stop must be a Stop, such as Stop(seconds=10), not {stop!r}.")
+    if progress:
+        from distneuro.engine.progress_bar import ProgressBar
+
+        observers = [ProgressBar(), *observers]
+    placement = Placement(seed=seed, workers=workers, parts=parts, address=address)
+    return Run(method, placement, stop or Stop(), observers).execute()
+
+
+class Run(Generic[R]):
+    """One run, as observers see it."""
+
+    def __init__(self, method: Method[R], placement: Placement, stop: Stop, observers: Sequence[Observer]) -> None:
+        self.method, self.placement, self.stop, self.observers = method, placement, stop, list(observers)
+        self.key = uuid.uuid4().hex
+        self.parts = 0
+        self.progress = Progress()
+        self.history = History()
+        self.result: R | None = None
+        self.error: BaseException | None = None
+        self._signals = Signals()
+        self._workers = Workers(placement, self._signals)
+        self._identity: State | None = None
+        self._between_rounds = False
+
+    @property
+    def identity(self) -> State:
+        if self._identity is None:
+            settings = dataclasses.asdict(self.method.settings)
+            self._identity = {
+                "task": self.method.task,
+                "method": self.method.settings.name,
+                "seed": self.placement.seed,
+                "input": self.method.fingerprint(),
+                **{f"method.{key}": list(v) if isinstance(v, tuple) else v for key, v in settings.items()},
+            }
+        return self._identity
+
+    def snapshot(self) -> Snapshot | None:
+        """The run as it stands; None if a round was cut short or the workers are gone."""
+        if not self._between_rounds:
+            return None
+        try:
+            parts = self._workers.dump()
+        except WorkersLost:
+            return None
+        progress, history = self.progress._asdict(), self.history.state()
+        return Snapshot(self.key, self.identity, progress, history, copied(self._driver), parts)
+
+    def execute(self) -> R:
+        with self._signals, ExitStack() as closing:
+            closing.callback(self._workers.close)
+            try:
+                for observer in reversed(self.observers):
+                    closing.callback(observer.on_close, self)
+                self._start()
+                result = self.result = self._finish(self._search())
+                for observer in self.observers:
+                    observer.on_result(self, result)
+            except BaseException as error:
+                self.result, self.error = None, error
+                if self._signals.reason == "terminate":
+                    raise Terminated(None) from error
+                raise
+        if self._signals.reason == "terminate":
+            raise Terminated(result)
+        if result.stopped_by == "interrupt":
+            warnings.warn("The run was interrupted; this is its best result so far.", InterruptedRun, stacklevel=4)
+        return result
+
+    def _round(self) -> None:
+        self._workers.move_if_it_pays(self._seconds_left())
+        self._between_rounds = False
+        messages = self.method.plan(self._driver, self.stop.budget(self.progress, self.method.maximise))
+        reports = self._workers.advance(messages)
+        self._record(self.method.absorb(self._driver, reports))
+        self._between_rounds = True
+        for observer in self.observers:
+            observer.on_round(self)
+
+    def _search(self) -> str:
+        """Run rounds, and return the reason for stopping."""
+        try:
+            while not (reason := self._reason()):
+                self._round()
+        except (KeyboardInterrupt, WorkersLost) as error:
+            if not self.progress.rounds or not (self._signals.reason or isinstance(error, KeyboardInterrupt)):
+                raise
+            reason = self._signals.reason or "interrupt"
+        finally:
+            for observer in self.observers:
+                observer.on_stop(self)
+        return reason
+
+    def _reason(self) -> str | None:
+        if self._signals.reason and self.progress.rounds:
+            return self._signals.reason
+        return self.stop.reason(self.progress, self.method.maximise)
+
+    def _start(self) -> None:
+        saved = next(filter(None, [observer.restore() for observer in self.observers]), None)
+        if saved:
+            self._check_resumable(saved)
+            self.key, self.progress, self.history = saved.key, Progress(**saved.progress), History(saved.history)
+            self.parts = len(saved.parts)
+        else:
+            wanted = self.placement.parts
+            self.parts = self.method.choose_parts(wanted if isinstance(wanted, int) else self._workers.allowed() or 1)
+        for observer in self.observers:
+            observer.on_start(self)
+        self._origin = clock.now() - self.progress.seconds
+        self.method.prepare()
+        self._driver = copied(saved.driver) if saved else self.method.start_driver(self.parts, self.placement.seed)
+        self._workers.start(self.method, saved.parts if saved else [None] * self.parts)
+        self._between_rounds = True
+
+    def _check_resumable(self, saved: Snapshot) -> None:
+        for key, then in saved.identity.items():
+            if (now := self.identity.get(key, then)) == then:
+                continue
+            if key == "input":
+                raise InputError("The input has changed since the checkpoint. Restore it, or start a new run.")
+            raise SettingError(f"The checkpoint was made with {key}={then}, so it cannot resume with {key}={now}.")
+        if self.placement.parts != "auto" and self.method.choose_parts(int(self.placement.parts)) != len(saved.parts):
+            raise SettingError(f"The checkpoint has parts={len(saved.parts)}, which a resume cannot change.")
+
+    def _record(self, outcome: Outcome) -> None:
+        before = self.progress
+        steps = before.steps + int(outcome.steps)
+        objective = float(outcome.objective)
+        score = -objective if self.method.maximise else objective
+        self.progress = Progress(
+            rounds=before.rounds + 1,
+            steps=steps,
+            evaluations=before.evaluations + int(outcome.evaluations),
+            seconds=clock.now() - self._origin,
+            objective=objective,
+            best=score if score < before.best else before.best,
+            improved_at=steps if score < before.best or math.isnan(score) else before.improved_at,
+            phase=outcome.phase,
+            settled=bool(outcome.settled),
+            finished=bool(outcome.finished),
+        )
+        self.history.add(self.progress, outcome.metrics)
+
+    def _seconds_left(self) -> float | None:
+        """By the nearest fixed limit, at the pace so far."""
+        share = self.stop.share(self.progress)
+        if not share or (self.stop.target is not None and self.progress.seconds < 2.0):
+            return None
+        return self.progress.seconds * (1 - share) / share
+
+    def _finish(self, reason: str) -> R:
+        self._between_rounds = False
+        result = self.method.finish(self._driver, self._workers.advance)
+        result.task, result.method = self.method.task, self.method.settings.name
+        result.objective_name, result.seed = self.method.objective_name, self.placement.seed
+        result.rounds, result.steps, result.evaluations = self.progress[:3]
+        result.stopped_by, result.workers, result.parts = reason, self._workers.actors, self.parts
+        result.history = self.history.columns()
+        result.seconds = clock.now() - self._origin
+        return result
+
+
+class InterruptedRun(UserWarning):
+    """A call returned early, after Ctrl-C."""
