@@ -1,0 +1,102 @@
+"""A particle on ten sites, whose Boltzmann law is known exactly."""
+
+import numpy as np
+import pytest
+
+from distneuro.engine.loop import run
+from distneuro.engine.result import Result
+from distneuro.engine.stop import UNLIMITED, Stop
+from distneuro.engine.streams import below, exponential
+from distneuro.tempering.block import run_block
+from distneuro.tempering.diagnostics import ladder_details
+from distneuro.tempering.ladder import cumulative_barrier, respaced
+from distneuro.tempering.method import Tempering
+from distneuro.tempering.settings import LadderSettings
+from tests.promises import assert_workers_and_resume_change_nothing
+
+# Two wells, parted by walls that the cold rungs cannot climb: only swaps give them the right weights.
+LEVELS = np.array([0.0, 0.6, 3.0, 4.0, 1.0, 0.3, 0.8, 3.5, 4.0, 1.5])
+
+
+def sweep(data, block):
+    sites, visits = data
+    for slot, beta in enumerate(block.slot_betas):
+        site = (sites[slot] + 2 * below(block.rng, 2) - 1) % len(LEVELS)
+        if beta * (LEVELS[site] - block.energies[slot]) <= exponential(block.rng):
+            sites[slot], block.energies[slot] = site, LEVELS[site]
+    visits[np.arange(len(block.betas)), sites[block.slots[0]]] += 1
+    return 1, block.energies.min()
+
+
+class Particle(Tempering):
+    task, least_block, first_rungs = "particle", 2, 12
+
+    def __init__(self, **settings):
+        self.settings = LadderSettings(**settings)
+
+    def fingerprint(self):
+        return ""
+
+    def temperature_range(self, seed):
+        return 4.0, 0.25
+
+    def most_sweeps(self, slots):
+        return 4
+
+    def start_replicas(self, part, block):
+        return {"sites": np.zeros(len(block.energies), np.int64)}
+
+    def run_replicas(self, part, block, message):
+        visits = np.zeros((len(block.betas), len(LEVELS)))
+        data = part["replicas"]["sites"], visits
+        work = run_block(sweep, data, block, message["sweeps"], UNLIMITED, message["target"])
+        assert np.array_equal(LEVELS[data[0]], block.energies)
+        return {"evaluations": work, "best_energy": block.energies.min(), "solution": 0, "visits": visits}
+
+    def absorb(self, driver, reports):
+        if self.settings.temperatures:
+            driver.setdefault("visits", []).append(np.concatenate([report["visits"] for report in reports]))
+        return super().absorb(driver, reports)
+
+    def finish(self, driver, ask):
+        return Result(
+            objective=driver["best_energy"], details=ladder_details(driver) | {"visits": driver.get("visits")}
+        )
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_every_rung_follows_the_boltzmann_law(parts):
+    temperatures = np.array([4.0, 1.5, 0.6, 0.3])
+    result = run(Particle(temperatures=temperatures), parts=parts, stop=Stop(rounds=8000))
+    batches = np.array(result.details["visits"]).reshape(40, -1, 4, len(LEVELS)).sum(axis=1)[1:]
+    shares = batches / batches.sum(axis=2, keepdims=True)
+    exact = np.exp(-LEVELS / temperatures[:, None])
+    exact /= exact.sum(axis=1, keepdims=True)
+    # Five standard errors of the batch means; the floor covers sites too rare to have been seen.
+    tolerance = 5 * shares.std(axis=0, ddof=1) / np.sqrt(len(shares)) + 3e-4
+    assert tolerance.max() < 0.08
+    assert (abs(shares.mean(axis=0) - exact) < tolerance).all()
+    assert result.details["round_trips"] > 100
+
+
+def test_tuning_evens_the_swap_rates_and_drops_needless_rungs():
+    details = run(Particle(), stop=Stop(steps=8000)).details
+    assert len(details["temperatures"]) < Particle.first_rungs / 2
+    assert np.ptp(details["swap_rates"]) < 0.1
+    assert [details["temperatures"][0], details["temperatures"][-1]] == [4.0, 0.25]
+
+
+def test_respacing_crowds_the_rungs_where_swaps_fail():
+    betas, rates = np.array([0.0, 1.0, 2.0, 4.0]), np.array([0.1, 0.8, 0.1])
+    spaced = respaced(betas, rates, 6)
+    assert cumulative_barrier(rates)[-1] == pytest.approx(1.0)
+    assert (spaced[0], spaced[-1]) == (0, 4)
+    assert ((spaced[1:-1] > 1) & (spaced[1:-1] < 2)).all()
+
+
+@pytest.mark.parametrize("parts", [2, 7])
+def test_workers_and_resume_change_nothing_while_the_ladder_is_laid_anew(tmp_path, parts):
+    def solve(**options):
+        return run(Particle(), **options)
+
+    assert_workers_and_resume_change_nothing(solve, lambda result: result.details, tmp_path, rounds=40, parts=parts)
