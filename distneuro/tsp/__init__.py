@@ -1,0 +1,1 @@
+"""The travelling salesman problem: instances, their files, and the searches for tours."""
