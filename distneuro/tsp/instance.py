@@ -1,0 +1,143 @@
+"""A travelling salesman problem, with the user's constraints."""
+
+import functools
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from distneuro.engine.state import digest, shared
+from distneuro.errors import InputError
+from distneuro.tsp import contradictions
+from distneuro.tsp.cities import Cities
+from distneuro.tsp.metric import EUCLIDEAN, GREAT_CIRCLE, MATRIX, Space, legs
+
+_EXACT = 2.0**53
+
+
+def _no_edges() -> np.ndarray:
+    return np.zeros((0, 2), np.int64)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Instance:
+    """Cities count from 0. A tour is a permutation of them; a closed one also goes from its last to its first.
+
+    Creating an instance refuses constraints that evidently contradict each other.
+    """
+
+    name: str
+    space: Space
+    symmetric: bool = True
+    closed: bool = True
+    start: int | None = None
+    """The first city. It only turns a closed tour, and does not change its length."""
+    end: int | None = None
+    """The last city of an open path; None if the tour is closed."""
+    fixed: np.ndarray = field(default_factory=_no_edges)
+    """(k, 2) distinct edges that every tour uses: from and to, or if symmetric the lower city first."""
+    forbidden: np.ndarray = field(default_factory=_no_edges)
+    """Likewise, edges that no tour uses, apart from those that are +inf in the matrix."""
+    warm_start: np.ndarray | None = None
+    """A tour that keeps `start`, `end` and `fixed`. It may use forbidden edges."""
+    cities: Cities = field(default_factory=Cities)
+
+    def __post_init__(self) -> None:
+        for name in ("fixed", "forbidden"):
+            edges = np.asarray(getattr(self, name), np.int64).reshape(-1, 2)
+            codes = np.unique(self._codes(edges[:, 0], edges[:, 1])) if len(edges) else edges[:, 0]
+            object.__setattr__(self, name, shared(np.column_stack(np.divmod(codes, self.size))))
+        contradictions.refuse(self)
+        if self.warm_start is not None:
+            if fault := self.fault(self.warm_start):
+                raise InputError(f"warm_start {fault}.")
+            object.__setattr__(self, "warm_start", shared(self.canonical(self.warm_start)))
+
+    def __repr__(self) -> str:
+        return f"Instance(name={self.name!r}, size={self.size}, symmetric={self.symmetric}, closed={self.closed})"
+
+    @property
+    def size(self) -> int:
+        return max(len(self.space.points), len(self.space.matrix))
+
+    @functools.cached_property
+    def integral(self) -> bool:
+        """Every distance is a whole number, and every tour's length is exact in float64."""
+        metric, points, matrix = self.space
+        if metric != MATRIX:
+            longest = np.ptp(points) * 3 + 1
+            return metric not in (EUCLIDEAN, GREAT_CIRCLE) and bool(longest * self.size < _EXACT)
+        if not all(np.array_equal(row, np.floor(row)) for row in matrix):
+            return False
+        return bool(matrix.max(where=np.isfinite(matrix), initial=0) * self.size < _EXACT)
+
+    def fingerprint(self) -> str:
+        constraints = (self.symmetric, self.closed, self.start, self.end, self.fixed, self.forbidden)
+        return digest(*self.space, *constraints, self.warm_start)
+
+    def edges(self, tour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each leg of a tour starts, and where it ends."""
+        cities = np.array(tour, np.int64)
+        return (cities, np.roll(cities, -1)) if self.closed else (cities[:-1], cities[1:])
+
+    def costs(self, origins: np.ndarray, destinations: np.ndarray) -> np.ndarray:
+        """The cost of each edge; inf if it is forbidden."""
+        costs = legs(self.space, np.array(origins, np.int64), np.array(destinations, np.int64))
+        if len(self.forbidden):
+            costs[np.isin(self._codes(origins, destinations), self._codes(*self.forbidden.T))] = math.inf
+        return costs
+
+    def length(self, tour: np.ndarray) -> float:
+        """An int if the instance is integral, else the correctly rounded sum; inf if an edge is forbidden."""
+        costs = self.costs(*self.edges(tour))
+        if self.integral and math.isfinite(total := costs.sum()):
+            return int(total)
+        return math.fsum(costs.tolist())
+
+    def canonical(self, tour: np.ndarray) -> np.ndarray:
+        """The same tour from `start` (or city 0); where the direction is free, toward the lower city."""
+        tour = np.array(tour, np.int64)
+        if self.closed:
+            tour = np.roll(tour, -int(np.argmax(tour == (self.start or 0))))
+            if self.symmetric and self.size > 2 and tour[1] > tour[-1]:
+                tour[1:] = tour[:0:-1]
+            return tour
+        if self.start is None and self.end is None:
+            backward = tour[0] > tour[-1]
+        else:
+            backward = tour[-1] == self.start or tour[0] == self.end
+        return tour[::-1].copy() if self.symmetric and backward else tour
+
+    def fault(self, tour: np.ndarray) -> str | None:
+        """Why this is not a tour that keeps `start`, `end` and `fixed`, as the end of a sentence; None if it is."""
+        tour, describe = np.asarray(tour), self.cities.describe
+        if tour.ndim != 1 or tour.dtype.kind not in "iu":
+            return "must be a list of city indices"
+        if len(outside := tour[(tour < 0) | (tour >= self.size)]):
+            return f"has the index {outside[0]}, but indices run from 0 to {self.size - 1}"
+        visits = np.bincount(tour.astype(np.int64), minlength=self.size)
+        if visits.max() > 1:
+            return f"visits {describe(int(visits.argmax()))} more than once"
+        if visits.min() == 0:
+            return f"has {len(tour)} of the {self.size} cities: it leaves out {describe(int(visits.argmin()))}"
+        if not self.closed:
+            first, last = self.canonical(tour)[[0, -1]]
+            if self.start is not None and first != self.start:
+                return f"does not start at {describe(self.start)}"
+            if self.end is not None and last != self.end:
+                return f"does not end at {describe(self.end)}"
+        if len(self.fixed):
+            kept = np.isin(self._codes(*self.fixed.T), self._codes(*self.edges(tour)))
+            if not kept.all():
+                return f"lacks the fixed edge {self.describe_edge(*self.fixed[kept.argmin()])}"
+        return None
+
+    def describe_edge(self, origin: int, destination: int) -> str:
+        ends = self.cities.describe(origin), self.cities.describe(destination)
+        return ("between {} and {}" if self.symmetric else "from {} to {}").format(*ends)
+
+    def _codes(self, origins: np.ndarray, destinations: np.ndarray) -> np.ndarray:
+        """One integer for each edge, the same in both directions if the instance is symmetric."""
+        if self.symmetric:
+            origins, destinations = np.minimum(origins, destinations), np.maximum(origins, destinations)
+        return np.asarray(origins, np.int64) * self.size + destinations
