@@ -1,0 +1,98 @@
+"""The migration step, for a kernel and for the driver alike.
+
+`members` is an array by island, member and gene, and `costs` one by island and member; both may be of any numeric
+type, and a lower cost is better.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from distneuro.engine.kernels import kernel, step
+from distneuro.engine.state import State
+from distneuro.engine.streams import below, shuffle
+from distneuro.islands.log import record
+from distneuro.islands.ranking import rank
+
+
+class Traffic(NamedTuple):
+    routes: np.ndarray
+    migrants: int
+    exchanges: bool
+    first_island: int
+    """What the log calls the first of these islands."""
+    queues: np.ndarray
+    """By island: its members, in the order in which they take part."""
+    served: np.ndarray
+    """By island: how much of its queue this migration has used."""
+    log_rows: np.ndarray
+    log_count: np.ndarray
+    rng: np.ndarray
+
+
+def new_traffic(
+    routes: np.ndarray, migrants: int, exchanges: bool, shape: tuple[int, ...], log: State, rng: np.ndarray, first: int
+) -> Traffic:
+    """For islands whose costs have this `shape`. It holds nothing that must be kept, apart from `log` and `rng`."""
+    queues, served = np.empty(shape, np.int64), np.empty(shape[0], np.int64)
+    return Traffic(routes, migrants, exchanges, first, queues, served, log["rows"], log["count"], rng)
+
+
+@kernel(_nrt=False)
+def line_up(costs: np.ndarray, queues: np.ndarray, migrants: int, exchanges: bool, rng: np.ndarray) -> None:
+    """Queue each island's members: at random to exchange; to copy, the migrants and then the others, worst first."""
+    size = costs.shape[1]
+    for island in range(len(costs)):
+        queue = queues[island]
+        rank(costs[island], queue, 0 if exchanges else size)
+        if exchanges:
+            shuffle(rng, queue)
+        else:
+            for at in range((size - migrants) // 2):
+                queue[migrants + at], queue[size - 1 - at] = queue[size - 1 - at], queue[migrants + at]
+
+
+@kernel(_nrt=False)
+def migrate(members: np.ndarray, costs: np.ndarray, traffic: Traffic, generation: int) -> None:
+    """Send migrants along every route, after `line_up`.
+
+    No member takes part twice, so a migrant travels one route at a time. A copy is turned away unless it is better
+    than the member that it would replace. Where a queue is too short for all routes, chance decides which are served.
+    """
+    routes, queues, served = traffic.routes, traffic.queues, traffic.served
+    for island in range(len(served)):
+        served[island] = 0 if traffic.exchanges else traffic.migrants
+    start = below(traffic.rng, len(routes))
+    for turn in range(len(routes)):
+        route = (start + turn) % len(routes)
+        source, target = routes[route, 0], routes[route, 1]
+        for migrant in range(traffic.migrants):
+            place = served[source] if traffic.exchanges else migrant
+            if max(place, served[target]) >= queues.shape[1]:
+                break
+            leaver, host = queues[source, place], queues[target, served[target]]
+            leaver_cost, host_cost = costs[source, leaver], costs[target, host]
+            if traffic.exchanges:
+                served[source] += 1
+                costs[source, leaver] = host_cost
+                _note(traffic, generation, target, source, host_cost)
+            elif leaver_cost >= host_cost:
+                break
+            served[target] += 1
+            costs[target, host] = leaver_cost
+            _note(traffic, generation, source, target, leaver_cost)
+            _move(members[source, leaver], members[target, host], traffic.exchanges)
+
+
+@step
+def _note(traffic: Traffic, generation: int, source: int, target: int, cost: float) -> None:
+    first = traffic.first_island
+    record(traffic.log_rows, traffic.log_count, generation, first + source, first + target, cost)
+
+
+@step
+def _move(leaver: np.ndarray, host: np.ndarray, exchanges: bool) -> None:
+    for gene in range(len(host)):
+        displaced, host[gene] = host[gene], leaver[gene]
+        if exchanges:
+            leaver[gene] = displaced
