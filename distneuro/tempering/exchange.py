@@ -9,18 +9,24 @@ from distneuro.engine.state import State
 from distneuro.engine.streams import uniform
 from distneuro.tempering.block import SWEEPS, TRACE, Block, swap_probability
 
+SlotAxis = int | tuple[int, ...]
 
-def pack(replicas: State, axis: int, block: Block, rungs: np.ndarray) -> State:
+
+def pack(replicas: State, axis: SlotAxis, block: Block, rungs: np.ndarray) -> State:
     slots = block.slots[:, rungs]
-    arrays = {name: np.moveaxis(array, axis, 0)[slots] for name, array in replicas.items()}
+    arrays = {}
+    for name, array in replicas.items():
+        by_slot, index = _locate(array, axis, slots)
+        arrays[name] = by_slot[index]
     return {"rungs": rungs, "energies": block.energies[slots], "headings": block.headings[slots], "replicas": arrays}
 
 
-def unpack(replicas: State, axis: int, block: Block, parcel: State) -> None:
+def unpack(replicas: State, axis: SlotAxis, block: Block, parcel: State) -> None:
     slots = block.slots[:, parcel["rungs"]]
     block.energies[slots], block.headings[slots] = parcel["energies"], parcel["headings"]
     for name, array in replicas.items():
-        np.moveaxis(array, axis, 0)[slots] = parcel["replicas"][name]
+        by_slot, index = _locate(array, axis, slots)
+        by_slot[index] = parcel["replicas"][name]
 
 
 def end_energies(block: Block, sweeps: int) -> np.ndarray:
@@ -53,3 +59,10 @@ def repack(parcels: list[State], sources: np.ndarray) -> State:
 
 def _arrays(parcel: State) -> list[np.ndarray]:
     return [parcel["energies"], parcel["headings"], *parcel["replicas"].values()]
+
+
+def _locate(array: np.ndarray, axis: SlotAxis, slots: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """A view of `array` with the slots' axes first, and the index of `slots` in it."""
+    axes = (axis,) if isinstance(axis, int) else axis
+    by_slot = np.moveaxis(array, axes, range(len(axes)))
+    return by_slot, np.unravel_index(slots, by_slot.shape[: len(axes)])

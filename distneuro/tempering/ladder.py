@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distneuro.tempering.settings import LadderSettings
+from distneuro.tempering.settings import LadderSettings, chosen_ends
 
 
 class Share(NamedTuple):
@@ -16,13 +16,10 @@ class Share(NamedTuple):
 
 
 def first_ladder(settings: LadderSettings, hot: float, cold: float, rungs: int) -> np.ndarray:
-    """The user's betas, or geometric ones. An end that the user moves past the other takes that one along."""
+    """The user's betas, or geometric ones."""
     if settings.temperatures is not None:
         return np.sort(1 / np.array(settings.temperatures))
-    span = hot / cold
-    hot, cold = settings.hot or hot, settings.cold or cold
-    if hot <= cold:
-        hot, cold = (hot, hot / span) if settings.hot else (cold * span, cold)
+    hot, cold = chosen_ends(settings.hot, settings.cold, hot, cold)
     return np.geomspace(1 / cold, 1 / hot, settings.replicas or rungs)[::-1].copy()
 
 

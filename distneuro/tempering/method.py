@@ -7,13 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from distneuro.engine.method import Method, Outcome, R
+from distneuro.engine.method import Outcome, R
 from distneuro.engine.state import State
 from distneuro.engine.stop import Budget
 from distneuro.engine.streams import DRIVER, stream
 from distneuro.tempering import exchange, ladder
 from distneuro.tempering.block import SWEEPS, TRIPS, Block, new_block
 from distneuro.tempering.diagnostics import rejection_rates
+from distneuro.tempering.search import EnergySearch
 from distneuro.tempering.settings import LadderSettings
 
 FIRST_WINDOW = 32
@@ -22,23 +23,18 @@ RECOUNTS = 5
 """The rung count may change in this many tunings. That moves every replica through the driver."""
 
 
-class Tempering(Method[R]):
-    """Each part holds a block of neighbouring rungs; the driver swaps across the borders, and tunes the ladder.
-
-    The driver's `best_energy` and `solution` are the best that any part has reported.
-    """
+class Tempering(EnergySearch[R]):
+    """Each part holds a block of neighbouring rungs; the driver swaps across the borders, and tunes the ladder."""
 
     settings: LadderSettings
     ladders: int = 1
     """Independent ladders side by side in each block."""
-    slot_axis: int = 0
-    """The axis of the replicas' arrays that counts slots. It may be padded beyond them."""
+    slot_axis: exchange.SlotAxis = 0
+    """The axis of the replicas' arrays that counts slots, or several that count them together. It may be padded."""
     least_block: int = 4
     """Parts that would get fewer rungs run further ladders instead."""
     first_rungs: int = 12
     most_rungs: int = 64
-    patience: int = 2000
-    """The method ends by itself once it has not improved for this many sweeps, and for half of the run."""
 
     @abstractmethod
     def temperature_range(self, seed: int) -> tuple[float, float]:
@@ -62,12 +58,6 @@ class Tempering(Method[R]):
         The report has `evaluations`, and a `best_energy` with its `solution` if that is below the message's.
         """
 
-    def objective_of(self, energy: float) -> float:
-        return -energy if self.maximise else energy
-
-    def energy_of(self, objective: float) -> float:
-        return -objective if self.maximise else objective
-
     def first_betas(self, seed: int) -> np.ndarray:
         ends = (2.0, 1.0) if self.settings.temperatures else self.temperature_range(seed)
         return ladder.first_ladder(self.settings, *ends, self.first_rungs)
@@ -76,32 +66,35 @@ class Tempering(Method[R]):
         """Whether the ladder may still move."""
         return self.settings.temperatures is None and len(driver["betas"]) > 1
 
+    def wanted_rungs(self, driver: State, rates: np.ndarray) -> int:
+        """About two to each unit of the barrier, given the rejection rate of each pair."""
+        least = self.least_block * math.ceil(driver["parts"] / driver["groups"])
+        return self.settings.replicas or max(2, least, min(self.most_rungs, math.ceil(2 * rates.sum()) + 1))
+
+    def respaced(self, betas: np.ndarray, rates: np.ndarray, rungs: int) -> np.ndarray:
+        return ladder.respaced(betas, rates, rungs)
+
     def start_driver(self, parts: int, seed: int) -> State:
         betas = self.first_betas(seed)
         return {
+            **super().start_driver(parts, seed),
             "betas": betas,
             "groups": math.ceil(parts / max(1, len(betas) // self.least_block)),
             "incoming": [None] * parts,
             "rejections": np.zeros((len(betas) - 1, 2)),
             "rng": stream(seed, DRIVER),
-            "best_energy": math.inf,
-            "solution": None,
-            "recount": 0,
-            **dict.fromkeys(["rounds", "sweeps", "improved_at", "tunings", "tuned_at", "round_trips"], 0),
+            **dict.fromkeys(["recount", "tunings", "tuned_at", "round_trips"], 0),
         }
 
     def start_part(self, index: int, parts: int, seed: int) -> State:
-        return {"block": None, "rng": stream(seed, index)}
+        return {**super().start_part(index, parts, seed), "block": None}
 
     def plan(self, driver: State, budget: Budget) -> list[State]:
         betas, shares = driver["betas"], self._shares(driver)
         slots = self.ladders * max(share.end - share.first for share in shares)
         common = {
+            **self.orders(driver, budget, self.most_sweeps(slots)),
             "rungs": len(betas),
-            "sweeps": budget.length(driver["rounds"], self.most_sweeps(slots)),
-            "evaluations": max(1, budget.evaluations // len(shares)),
-            "target": self.energy_of(budget.target),
-            "best_energy": driver["best_energy"],
             "send_all": driver["recount"] > 0,
         }
         return [
@@ -123,14 +116,8 @@ class Tempering(Method[R]):
         return report
 
     def absorb(self, driver: State, reports: Sequence[State]) -> Outcome:
-        sweeps = max(report["sweeps"] for report in reports)
-        driver["rounds"] += 1
-        driver["sweeps"] += sweeps
-        for report in reports:
-            driver["round_trips"] += report["round_trips"]
-            if report.get("best_energy", math.inf) < driver["best_energy"]:
-                driver.update(best_energy=report["best_energy"], solution=report["solution"])
-                driver["improved_at"] = driver["sweeps"]
+        outcome = super().absorb(driver, reports)
+        driver["round_trips"] += sum(report["round_trips"] for report in reports)
         self._exchange(driver, reports)
         rates = rejection_rates(driver["rejections"])
         driver["measured"] = {"betas": driver["betas"], "rejection_rates": rates}
@@ -138,16 +125,10 @@ class Tempering(Method[R]):
         if len(rates):
             metrics.update(swap_rate=1 - rates.mean(), lowest_swap_rate=1 - rates.max())
         self._tune(driver, rates)
-        return Outcome(
-            objective=math.nan if driver["solution"] is None else self.objective_of(driver["best_energy"]),
-            steps=sweeps,
-            evaluations=sum(report["evaluations"] for report in reports),
-            metrics=metrics,
-            settled=driver["sweeps"] - driver["improved_at"] >= max(self.patience, driver["improved_at"]),
-        )
+        return outcome._replace(metrics=metrics)
 
     def _shares(self, driver: State) -> list[ladder.Share]:
-        return ladder.deal(len(driver["betas"]), len(driver["incoming"]), driver["groups"])
+        return ladder.deal(len(driver["betas"]), driver["parts"], driver["groups"])
 
     def _block(self, part: State, message: State) -> Block:
         """The part's block, brought up to date with the message."""
@@ -177,19 +158,18 @@ class Tempering(Method[R]):
         driver["incoming"] = [report["outgoing"] for report in reports]
 
     def _tune(self, driver: State, rates: np.ndarray) -> None:
-        """At the end of a window, space the rungs evenly along the barrier, about two to each unit of it."""
+        """At the end of a window, space the rungs evenly along the barrier."""
         rungs, recount = len(driver["betas"]), driver["recount"]
         driver["recount"] = 0
         if not self.tunes(driver) or driver["sweeps"] - driver["tuned_at"] < FIRST_WINDOW << driver["tunings"]:
             return
-        if not recount and self.settings.replicas is None and driver["tunings"] < RECOUNTS:
-            least = self.least_block * math.ceil(len(driver["incoming"]) / driver["groups"])
-            wanted = max(2, least, min(self.most_rungs, math.ceil(2 * rates.sum()) + 1))
+        if not recount and driver["tunings"] < RECOUNTS:
+            wanted = self.wanted_rungs(driver, rates)
             if abs(wanted - rungs) > 0.2 * rungs:
                 driver["recount"] = wanted
                 return
         old_betas, old_shares = driver["betas"], self._shares(driver)
-        driver["betas"] = ladder.respaced(old_betas, rates, recount or rungs)
+        driver["betas"] = self.respaced(old_betas, rates, recount or rungs)
         driver["rejections"] = np.zeros((len(driver["betas"]) - 1, 2))
         driver.update(tunings=driver["tunings"] + 1, tuned_at=driver["sweeps"])
         if recount:

@@ -1,5 +1,6 @@
-"""The ladder's settings, which each problem's tempering method extends."""
+"""The settings of ladders and of cooling, which each problem's methods extend."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -7,6 +8,35 @@ from distneuro.errors import SettingError
 from distneuro.settings import Settings, setting
 
 MOST_RUNGS = 4096
+SCHEDULES = ("geometric", "linear", "piecewise")
+INTERVALS = (50, 120)
+RATES = (0.97, 0.985, 0.995)
+
+
+def check_ends(hot: float | None, cold: float | None) -> None:
+    if hot is not None and cold is not None and hot <= cold:
+        raise SettingError(f"method.hot ({hot}) must be above method.cold ({cold}).")
+
+
+def check_intervals(rates: Sequence[float], intervals: Sequence[int]) -> None:
+    """For the keys `rates` and `intervals` of a piecewise schedule."""
+    if len(rates) != len(intervals) + 1:
+        raise SettingError(
+            f"method.intervals={list(intervals)} cuts a run into {len(intervals) + 1}, so method.rates needs "
+            f"{len(intervals) + 1} rates, not {len(rates)}."
+        )
+    if list(intervals) != sorted(set(intervals)):
+        raise SettingError(f"method.intervals lists the steps at which the rate changes; {list(intervals)} must rise.")
+    if rates[-1] >= 1:
+        raise SettingError("The last of method.rates must be below 1, or the run would never cool.")
+
+
+def chosen_ends(hot: float | None, cold: float | None, own_hot: float, own_cold: float) -> tuple[float, float]:
+    """The user's end temperatures, or else the problem's own. An end moved past the other takes that one along."""
+    high, low, span = hot or own_hot, cold or own_cold, own_hot / own_cold
+    if high > low:
+        return high, low
+    return (high, high / span) if hot else (low * span, low)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,8 +52,7 @@ class LadderSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.hot is not None and self.cold is not None and self.hot <= self.cold:
-            raise SettingError(f"method.hot ({self.hot}) must be above method.cold ({self.cold}).")
+        check_ends(self.hot, self.cold)
         if self.temperatures is None:
             return
         if not 1 <= len(self.temperatures) <= MOST_RUNGS:
