@@ -1,0 +1,40 @@
+import numba
+import numpy as np
+
+from distneuro.engine import lanes
+
+WIDTH = 32
+
+
+def test_float_lanes_agree_with_numpy():
+    @numba.njit
+    def compute(a, b, out):
+        x, y = lanes.load(a, 3, WIDTH), lanes.load(b, 0, WIDTH)
+        lanes.store(out, 0, lanes.fma(x, 2, y) - y / 4)
+        lanes.store(out, WIDTH, lanes.where((x < y) & (x > 0), lanes.minimum(x, 1), lanes.maximum(x, y)))
+        x *= lanes.splat(np.float32(3), WIDTH)
+        return lanes.total(lanes.cast(x, np.float64)), lanes.mask_bits(y >= 0)
+
+    a, b = np.random.default_rng(0).integers(-9, 9, (2, WIDTH + 3)).astype(np.float32)
+    out = np.empty((2, WIDTH), np.float32)
+    total, bits = compute(a, b, out)
+    x, y = a[3:], b[:WIDTH]
+    np.testing.assert_array_equal(out[0], 2 * x + y - y / 4)
+    np.testing.assert_array_equal(out[1], np.where((x < y) & (x > 0), np.minimum(x, 1), np.maximum(x, y)))
+    assert total == 3 * x.sum()
+    assert bits == sum(1 << lane for lane in range(WIDTH) if y[lane] >= 0)
+
+
+def test_integer_lanes_keep_their_sign():
+    @numba.njit
+    def compute(a, out, floats):
+        x = lanes.load(a, 0, WIDTH)
+        lanes.store(out, 0, ((x >> 2) ^ (x << 1)) | 1)
+        lanes.store(out, WIDTH, lanes.reinterpret(lanes.reinterpret(x, np.uint32) >> 2, np.int32))
+        lanes.store(floats, 0, lanes.cast(x, np.float64) + lanes.cast(x < 0, np.float64))
+
+    a = np.arange(-16, 16, dtype=np.int32) * 1001
+    out, floats = np.empty((2, WIDTH), np.int32), np.empty(WIDTH)
+    compute(a, out, floats)
+    np.testing.assert_array_equal(out, [((a >> 2) ^ (a << 1)) | 1, a.view(np.uint32) >> 2])
+    np.testing.assert_array_equal(floats, a + (a < 0))
