@@ -49,6 +49,10 @@ class Method(ABC, Generic[R]):
     def fingerprint(self) -> str:
         """A `digest` of the problem. A run resumes only against the same one."""
 
+    def input_hash(self) -> str:
+        """The same for every method, seed and setting on one input. Comparisons group runs by it."""
+        return self.fingerprint()
+
     def choose_parts(self, wanted: int) -> int:
         """How many parts to use, if the problem cannot be cut into `wanted`."""
         return wanted
