@@ -66,6 +66,22 @@ def splat(_: Any, scalar: Any, width: Any) -> Any:
     return lanes(lanes.dtype, width), lambda context, builder, sig, values: _operands(context, builder, sig, values)[0]
 
 
+@intrinsic(prefer_literal=True)
+def repeat(_: Any, vector: Any, times: Any) -> Any:
+    """`times` (a constant) copies of a vector, end to end."""
+    if not isinstance(times, types.IntegerLiteral):
+        return None
+    positions = [*range(vector.width)] * times.literal_value
+    signature = Lanes(vector.dtype, len(positions))(vector, times)
+    return signature, lambda _, builder, __, values: _pick(builder, values[0], positions)
+
+
+@intrinsic
+def element(_: Any, vector: Any, lane: Any) -> Any:
+    """One lane of a vector of numbers."""
+    return vector.dtype(vector, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
+
+
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, in one rounding where the CPU has that."""
@@ -102,8 +118,8 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def cast(_: Any, vector: Any, dtype: Any) -> Any:
-    """Each lane converted to a numpy scalar type, as `astype` does. A mask gives 0 or 1."""
-    old, new = vector.dtype, dtype.instance_type
+    """Each lane converted to a numpy scalar type or an array's `dtype`, as `astype` does. A mask gives 0 or 1."""
+    old, new = vector.dtype, dtype.dtype
     old_bits, old_signed = getattr(old, "bitwidth", 1), getattr(old, "signed", False)
     if isinstance(old, types.Float) and isinstance(new, types.Float):
         name = "fpext" if new.bitwidth > old_bits else "fptrunc"

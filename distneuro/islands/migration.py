@@ -21,6 +21,8 @@ class Traffic(NamedTuple):
     exchanges: bool
     first_island: int
     """What the log calls the first of these islands."""
+    closed: np.ndarray
+    """By island: positive while it takes no migrants."""
     queues: np.ndarray
     """By island: its members, in the order in which they take part."""
     served: np.ndarray
@@ -34,8 +36,8 @@ def new_traffic(
     routes: np.ndarray, migrants: int, exchanges: bool, shape: tuple[int, ...], log: State, rng: np.ndarray, first: int
 ) -> Traffic:
     """For islands whose costs have this `shape`. It holds nothing that must be kept, apart from `log` and `rng`."""
-    queues, served = np.empty(shape, np.int64), np.empty(shape[0], np.int64)
-    return Traffic(routes, migrants, exchanges, first, queues, served, log["rows"], log["count"], rng)
+    closed, queues, served = np.zeros(shape[0], np.int64), np.empty(shape, np.int64), np.empty(shape[0], np.int64)
+    return Traffic(routes, migrants, exchanges, first, closed, queues, served, log["rows"], log["count"], rng)
 
 
 @kernel(_nrt=False)
@@ -61,7 +63,7 @@ def migrate(members: np.ndarray, costs: np.ndarray, traffic: Traffic, generation
     """
     routes, queues, served = traffic.routes, traffic.queues, traffic.served
     for island in range(len(served)):
-        served[island] = 0 if traffic.exchanges else traffic.migrants
+        served[island] = queues.shape[1] if traffic.closed[island] > 0 else 0 if traffic.exchanges else traffic.migrants
     start = below(traffic.rng, len(routes))
     for turn in range(len(routes)):
         route = (start + turn) % len(routes)

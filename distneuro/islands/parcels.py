@@ -31,14 +31,23 @@ def pack(members: np.ndarray, costs: np.ndarray, count: int, settings: IslandSet
 
 
 def forward(
-    parcels: Sequence[State], routes: np.ndarray, settings: IslandSettings, log: State, generation: int, rng: np.ndarray
+    parcels: Sequence[State],
+    routes: np.ndarray,
+    settings: IslandSettings,
+    log: State,
+    generation: int,
+    rng: np.ndarray,
+    closed: np.ndarray | int = 0,
 ) -> list[State]:
-    """Migrate among the parcels of all parts, in their order, and return the parcel that goes back to each."""
+    """Migrate among the parcels of all parts, in their order, and return the parcel that goes back to each.
+
+    `closed` is positive for the islands that take no migrants.
+    """
     count = min(parcel["slots"].shape[1] for parcel in parcels)
     joined = {name: np.concatenate([parcel[name][:, :count] for parcel in parcels]) for name in parcels[0]}
     joined = {name: np.ascontiguousarray(array) for name, array in joined.items()}
     traffic = new_traffic(routes, settings.migrants, settings.exchanges, joined["costs"].shape, log, rng, 0)
-    traffic.queues[:] = np.arange(count)
+    traffic.queues[:], traffic.closed[:] = np.arange(count), closed
     migrate(joined["members"], joined["costs"], traffic, generation)
     borders = itertools.accumulate((len(parcel["slots"]) for parcel in parcels), initial=0)
     return [{name: array[start:end] for name, array in joined.items()} for start, end in itertools.pairwise(borders)]
