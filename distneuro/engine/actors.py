@@ -1,75 +1,149 @@
-"""Parts hosted on Ray actors."""
+"""Parts hosted on Ray actors, and rebuilt when an actor is lost.
 
+A part depends on its state and its messages alone. So replaying the journal on another actor restores it exactly,
+and neither the driver nor the other parts go back.
+"""
+
+import functools
 import logging
-import time
+import pickle
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from distneuro.engine import clock, runtime
-from distneuro.engine.host import Host
-from distneuro.engine.method import Method
+from distneuro.engine import clock
+from distneuro.engine.crew import MOST_LOSSES, POLL_SECONDS, Crew, Member
+from distneuro.engine.hangs import Vigil
+from distneuro.engine.host import Host, WorkersLost
+from distneuro.engine.journal import Journal, Step, only, perform
+from distneuro.engine.remote import Answer
 from distneuro.engine.signals import Signals
-from distneuro.engine.state import State, copied
-from distneuro.engine.workers import WorkersLost
-from distneuro.errors import UserError
+from distneuro.engine.state import State
 
 log = logging.getLogger(__name__)
 
-
-class RemoteHost(Host):
-    def call(self, name: str, *arguments: Any) -> tuple[Any, float, float]:
-        """A method's answer, with the seconds that it took on the wall and on the search clock."""
-        wall, search = time.perf_counter(), clock.now()
-        answer = getattr(self, name)(*arguments)
-        return answer, time.perf_counter() - wall, clock.now() - search
+JOURNAL_SECONDS = 5.0
+JOURNAL_BYTES = 2**28
+DUMP_SHARE = 0.005
+"""The journal may outgrow its seconds so that dumps take no more than this share of the run."""
+_GRACE_SECONDS = 20.0
+"""After a signal, how long to wait for an actor if none is left."""
 
 
 class Actors:
-    """The calls of a `Host`, spread over min(wanted, CPUs) actors."""
+    """The calls of a `Host`, spread over up to `wanted` actors."""
 
     def __init__(
-        self,
-        method: Method,
-        seed: int,
-        wanted: int,
-        address: str | None,
-        signals: Signals,
-        states: Sequence[State | None],
+        self, host: Host, wanted: int, address: str | None, signals: Signals, states: Sequence[State | None]
     ) -> None:
-        self.count = max(1, min(wanted, runtime.connect(address)))
-        if self.count < wanted:
-            log.info("Using %d actors, one for each CPU, instead of %d.", self.count, wanted)
+        self._crew = Crew(functools.partial(perform, host), wanted, address, signals)
         import ray
 
-        self._ray, self._signals = ray, signals
-        actor_class, shared_method = ray.remote(num_cpus=1, max_restarts=0)(RemoteHost), ray.put(method)
-        self._actors = [actor_class.remote(shared_method, len(states), seed) for _ in range(self.count)]
-        self._deal("load", dict(enumerate(states)))
+        self._ray, self._parts, self._vigil = ray, len(states), Vigil()
+        self._journal = Journal(dict(enumerate(states)))
+        self._held: dict[Member, list[int]] = {}
+        self._seconds = self._dumped_at = self._dump_seconds = 0.0
+        try:
+            self._crew.assemble(grace_seconds=0)
+        except BaseException:
+            self._crew.release(at_rest=False)
+            raise
+
+    @property
+    def count(self) -> int:
+        return self._crew.most
 
     def advance(self, messages: Mapping[int, State]) -> dict[int, State]:
-        return self._deal("advance", messages)
+        if self._crew.admit():
+            log.info("Going on with %d workers.", len(self._crew.members))
+            self.dump()
+            self._held = {}
+        began = clock.now()
+        step = ("advance", self._journal.pack(messages))
+        reports = self._ask(step)
+        self._journal.record(step)
+        self._seconds += clock.now() - began
+        return reports
 
     def dump(self) -> dict[int, State]:
-        return self._gather([actor.call.remote("dump") for actor in self._actors])
+        began = clock.now()
+        states = self._ask(("dump", {}))
+        self._journal = Journal(states)
+        self._dumped_at, self._dump_seconds = self._seconds, clock.now() - began
+        return states
+
+    def dump_is_due(self) -> bool:
+        """Early on, dumps come at doubling intervals, so that a run that fails has kept half of its work."""
+        interval = max(min(JOURNAL_SECONDS, self._dumped_at), self._dump_seconds / DUMP_SHARE)
+        return self._seconds - self._dumped_at > interval or self._journal.message_bytes > JOURNAL_BYTES
 
     def close(self) -> None:
-        for actor in self._actors:
-            self._ray.kill(actor)
+        self._crew.release(at_rest=True)
 
-    def _deal(self, name: str, by_part: Mapping[int, State | None]) -> dict[int, State]:
-        hands: list[dict[int, State | None]] = [{} for _ in self._actors]
-        for index, item in by_part.items():
-            hands[index % self.count][index] = item
-        return self._gather([actor.call.remote(name, hand) for actor, hand in zip(self._actors, hands, strict=True)])
-
-    def _gather(self, calls: list[Any]) -> dict[int, State]:
+    def _ask(self, step: Step) -> dict[int, State]:
+        """Have every part take this step, however many actors that costs."""
+        answers: dict[int, State] = {}
         try:
-            answers, walls, searches = zip(*self._ray.get(calls), strict=True)
-        except self._ray.exceptions.RayActorError as error:
-            raise WorkersLost(f"A worker was lost: {error}") from error
-        except self._ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, UserError):
-                raise error.cause from None
+            for _ in range(MOST_LOSSES):
+                self._collect(self._send(step, answers), answers)
+                if len(answers) == self._parts:
+                    return answers
+            raise WorkersLost(
+                f"Workers keep dying: {MOST_LOSSES} times in one round. The last: {self._crew.last_loss} "
+                "Try fewer workers if memory is short, or workers=0 to see a crash directly."
+            )
+        except BaseException:
+            # Parts are now at different rounds, and some may never end theirs. The journal can still rebuild all.
+            self._crew.release(at_rest=False)
+            self._held = {}
             raise
-        clock.discount(max(walls) - max(searches))
-        return {index: copied(item) for answer in answers for index, item in (answer or {}).items()}
+
+    def _send(self, step: Step, answers: Mapping[int, State]) -> dict[Any, Member]:
+        if not self._crew.members:
+            with clock.paused():
+                self._crew.assemble(_GRACE_SECONDS)
+        scripts = self._house_orphans() if sum(map(len, self._held.values())) < self._parts else {}
+        calls, stored = {}, {}
+        for member, parts in self._held.items():
+            if todo := [index for index in parts if index not in answers]:
+                script = [*scripts.get(member, ()), only(step, todo)]
+                places = list({place for _, parcels in script for parcel in parcels.values() for place in parcel.big})
+                for place in places:
+                    if place not in stored:
+                        stored[place] = self._ray.put(self._journal.blobs[place])
+                calls[member.actor.call.remote(script, places, *(stored[place] for place in places))] = member
+        return calls
+
+    def _house_orphans(self) -> dict[Member, list[Step]]:
+        """Give the parts that no actor holds to those that hold fewest; return the steps that rebuild them there."""
+        members = self._crew.members
+        scripts: dict[Member, list[Step]] = {each: [] if each in self._held else [("clear", {})] for each in members}
+        before = {member: len(self._held.setdefault(member, [])) for member in members}
+        for index in sorted(set(range(self._parts)).difference(*self._held.values())):
+            min(self._held.values(), key=len).append(index)
+        return {each: scripts[each] + self._journal.rebuilding(self._held[each][before[each] :]) for each in members}
+
+    def _collect(self, calls: dict[Any, Member], answers: dict[int, State]) -> None:
+        replies: list[Answer] = []
+        self._vigil.begin()
+        hung: dict[Member, str] = {}
+        while calls:
+            ready, _ = self._ray.wait(list(calls), num_returns=len(calls), timeout=POLL_SECONDS)
+            for call in ready:
+                member = calls.pop(call)
+                if reply := self._crew.answer(call):
+                    replies.append(reply)
+                    answers.update(pickle.loads(reply.value))
+                    self._vigil.longest = max(self._vigil.longest, reply.wall_seconds)
+                else:
+                    self._lose(member, answers)
+            for call, member in list(calls.items()):
+                if member in hung:  # and it has not answered while we looked
+                    self._lose(calls.pop(call), answers, hung[member])
+            hung = self._vigil.hung(calls.values(), POLL_SECONDS) if calls else {}
+        if replies:
+            clock.discount(max(each.wall_seconds for each in replies) - max(each.search_seconds for each in replies))
+
+    def _lose(self, member: Member, answers: dict[int, State], why: str | None = None) -> None:
+        for index in self._held.pop(member):
+            answers.pop(index, None)
+        self._crew.replace(member, why)

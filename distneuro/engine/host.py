@@ -1,9 +1,13 @@
-"""A host holds parts: in the calling process, or as the one Ray actor class."""
+"""A host holds parts: in the calling process, or in a Ray actor."""
 
 from collections.abc import Mapping
 
 from distneuro.engine.method import Method
 from distneuro.engine.state import State, copied
+
+
+class WorkersLost(RuntimeError):
+    """The actors keep dying, or a signal came while there was none."""
 
 
 class Host:
@@ -27,3 +31,6 @@ class Host:
 
     def dump(self) -> dict[int, State]:
         return copied(self._states)
+
+    def clear(self) -> None:
+        self._states.clear()

@@ -5,18 +5,20 @@ import math
 import uuid
 import warnings
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Generic, TypedDict
 
 from distneuro.engine import clock
 from distneuro.engine.checkpoint import Snapshot
 from distneuro.engine.history import History
+from distneuro.engine.host import WorkersLost
 from distneuro.engine.method import Method, Outcome, R
 from distneuro.engine.observer import Observer
+from distneuro.engine.placement import Placement
 from distneuro.engine.signals import Signals, Terminated
 from distneuro.engine.state import State, copied
 from distneuro.engine.stop import Progress, Stop
-from distneuro.engine.workers import Placement, Workers, WorkersLost
+from distneuro.engine.workers import Workers
 from distneuro.errors import InputError, SettingError
 
 
@@ -69,6 +71,7 @@ class Run(Generic[R]):
         self._workers = Workers(placement, self._signals)
         self._identity: State | None = None
         self._between_rounds = False
+        self._snapshot: Snapshot | None = None
 
     @property
     def identity(self) -> State:
@@ -84,15 +87,11 @@ class Run(Generic[R]):
         return self._identity
 
     def snapshot(self) -> Snapshot | None:
-        """The run as it stands; None if a round was cut short or the workers are gone."""
-        if not self._between_rounds:
-            return None
-        try:
-            parts = self._workers.dump()
-        except WorkersLost:
-            return None
-        progress, history = self.progress._asdict(), self.history.state()
-        return Snapshot(self.key, self.identity, progress, history, copied(self._driver), parts)
+        """The run as it stands. If a round was cut short or the workers are gone, the last one taken, if any."""
+        if self._between_rounds:
+            with suppress(WorkersLost):
+                self._take_snapshot()
+        return self._snapshot and self._snapshot._replace(identity=self.identity)
 
     def execute(self) -> R:
         with self._signals, ExitStack() as closing:
@@ -115,7 +114,15 @@ class Run(Generic[R]):
             warnings.warn("The run was interrupted; this is its best result so far.", InterruptedRun, stacklevel=4)
         return result
 
+    def _take_snapshot(self) -> None:
+        """Without the identity, which takes a pass over the input that a run with no checkpoint need not pay for."""
+        if self._snapshot is None or self._snapshot.progress["rounds"] < self.progress.rounds:
+            parts, progress, history = self._workers.dump(), self.progress._asdict(), self.history.state()
+            self._snapshot = Snapshot(self.key, {}, progress, history, copied(self._driver), parts)
+
     def _round(self) -> None:
+        if self._workers.snapshot_is_due():
+            self._take_snapshot()
         self._workers.move_if_it_pays(self._seconds_left())
         self._between_rounds = False
         messages = self.method.plan(self._driver, self.stop.budget(self.progress, self.method.maximise))

@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+import time
 from typing import Any
 
 from distneuro.engine.result import Result
@@ -10,6 +11,8 @@ from distneuro.engine.result import Result
 log = logging.getLogger(__name__)
 
 REASONS = {signal.SIGINT: "interrupt", signal.SIGTERM: "terminate"}
+_ECHO_SECONDS = 0.1
+"""Wrappers such as `timeout` deliver one Ctrl-C twice: to the process, and to its group."""
 
 
 class Terminated(SystemExit):
@@ -25,6 +28,7 @@ class Signals:
 
     def __init__(self) -> None:
         self.reason: str | None = None
+        self._noted_at = 0.0
         self._previous: dict[int, Any] = {}
 
     def __enter__(self) -> "Signals":
@@ -41,6 +45,8 @@ class Signals:
 
     def _note(self, number: int, _: object) -> None:
         if self.reason and number == signal.SIGINT:
+            if time.monotonic() - self._noted_at < _ECHO_SECONDS:
+                return
             raise KeyboardInterrupt
-        self.reason = REASONS[signal.Signals(number)]
+        self.reason, self._noted_at = REASONS[signal.Signals(number)], time.monotonic()
         log.info("Stopping after this round. Press Ctrl-C to abandon it.")

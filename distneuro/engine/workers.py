@@ -3,43 +3,25 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from distneuro.engine import clock
 from distneuro.engine.cpus import usable_cpus
-from distneuro.engine.host import Host
+from distneuro.engine.host import Host, WorkersLost
 from distneuro.engine.method import Method
+from distneuro.engine.placement import Placement
 from distneuro.engine.signals import Signals
 from distneuro.engine.state import State
-from distneuro.settings import Settings, setting
+from distneuro.errors import UserError
 
 if TYPE_CHECKING:
     from distneuro.engine.actors import Actors
 
 log = logging.getLogger(__name__)
 
-RAY_START_SECONDS = 4.0
-SHORTEST_REMOTE_ROUND = 0.02
-"""A round over Ray costs a few milliseconds, which shorter rounds do not repay."""
-
-
-class WorkersLost(RuntimeError):
-    """The parts' states are out of reach."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Placement(Settings):
-    """The keys that every run takes, with the command line's defaults."""
-
-    seed: int = setting(0, "the same seed, settings and parts give the same result", low=0)
-    workers: int | str = setting(
-        "auto", "0: the calling process; N: Ray actors; auto: all CPUs, when it pays", low=0, choices=["auto"]
-    )
-    parts: int | str = setting(
-        "auto", "pieces that the search is cut into; auto: one for each worker", low=1, high=2**16, choices=["auto"]
-    )
-    address: str | None = setting(None, "a Ray cluster to join; else RAY_ADDRESS, else a private local runtime")
+RAY_START_SECONDS = 2.5
+SHORTEST_REMOTE_ROUND = 0.01
+"""A round over Ray costs a millisecond or two, which shorter rounds do not repay."""
 
 
 class Workers:
@@ -48,10 +30,16 @@ class Workers:
     def __init__(self, placement: Placement, signals: Signals) -> None:
         self._placement, self._signals = placement, signals
         self._address = placement.address or os.environ.get("RAY_ADDRESS") or None
-        self._host: Host | Actors
+        if self._address == "local":
+            self._address = None
+        self._actors: Actors | None = None
         self._may_move = False
         self._spent = self._round_seconds = 0.0
-        self.actors = 0
+
+    @property
+    def actors(self) -> int:
+        """The most that worked at once."""
+        return self._actors.count if self._actors else 0
 
     def allowed(self) -> int:
         """How many workers the run may use; 0 for the calling process alone."""
@@ -67,25 +55,29 @@ class Workers:
     def start(self, method: Method, states: Sequence[State | None]) -> None:
         self._method, self._parts = method, len(states)
         self._wanted = min(self.allowed(), self._parts)
-        waits = self._placement.workers == "auto" and self._address is None
-        if self._wanted and not waits:
-            self._move(states)
-        else:
+        self._host = self._new_host()
+        if self._placement.workers == "auto" and self._address is None:
             self._may_move = self._wanted > 1
-            self._host = Host(method, self._parts, self._placement.seed)
+        elif self._wanted:
+            self._move(states)
+        if not self._actors:
             self._host.load(dict(enumerate(states)))
 
     def advance(self, messages: Sequence[State]) -> list[State]:
         began = clock.now()
-        reports = self._host.advance(dict(enumerate(messages)))
+        reports = (self._actors or self._host).advance(dict(enumerate(messages)))
         seconds = clock.now() - began
         self._spent += seconds
         self._round_seconds += 0.25 * (seconds - self._round_seconds)
         return [reports[index] for index in range(self._parts)]
 
     def dump(self) -> list[State]:
-        states = self._host.dump()
+        states = (self._actors or self._host).dump()
         return [states[index] for index in range(self._parts)]
+
+    def snapshot_is_due(self) -> bool:
+        """Whether recovery from a lost actor would have too much to replay."""
+        return self._actors is not None and self._actors.dump_is_due()
 
     def move_if_it_pays(self, seconds_left: float | None) -> None:
         """With no known end, a run is expected to last as long again as it already has."""
@@ -94,15 +86,26 @@ class Workers:
         saving = (self._spent if seconds_left is None else seconds_left) * (1 - 1 / self._wanted)
         if saving >= RAY_START_SECONDS:
             self._may_move = False
-            self._move(self.dump())
+            try:
+                self._move(self.dump())
+            except (UserError, WorkersLost) as error:
+                log.warning("Staying in the calling process. %s", error)
 
     def close(self) -> None:
-        if self.actors:
-            self._host.close()  # type: ignore[union-attr]
+        if self._actors:
+            self._actors.close()
+
+    def _new_host(self) -> Host:
+        return Host(self._method, self._parts, self._placement.seed)
 
     def _move(self, states: Sequence[State | None]) -> None:
+        """After a signal the parts stay here, for the one round that is left."""
         with clock.paused():
             from distneuro.engine.actors import Actors
 
-            actors = Actors(self._method, self._placement.seed, self._wanted, self._address, self._signals, states)
-        self._host, self.actors = actors, actors.count
+            try:
+                self._actors = Actors(self._new_host(), self._wanted, self._address, self._signals, states)
+                self._host.clear()
+            except WorkersLost:
+                if not self._signals.reason:
+                    raise
