@@ -48,6 +48,8 @@ def write_archive(path: Path, kind: str, version: int, content: State) -> None:
     arrays: dict[str, Any] = {}
 
     def set_aside(value: Any) -> State:
+        if isinstance(value, np.ndarray) and value.dtype == object:
+            return {"$objects": value.shape, "items": value.ravel().tolist()}
         if not isinstance(value, np.ndarray | np.generic):
             raise TypeError(f"A {kind} holds arrays and plain values, not {type(value).__name__}.")
         arrays[name := f"array{len(arrays)}"] = value
@@ -64,6 +66,8 @@ def read_archive(path: Path, kind: str, version: int) -> State:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
 
             def put_back(node: State) -> Any:
+                if "$objects" in node:
+                    return np.fromiter(node["items"], object).reshape(node["$objects"])
                 if "$scalar" in node:
                     return archive[node["$scalar"]][()]
                 return archive[node["$array"]] if "$array" in node else node

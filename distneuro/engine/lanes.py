@@ -88,6 +88,8 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         x, y, z = _operands(context, builder, signature, values)
+        if not isinstance(signature.return_type.dtype, types.Float):
+            return builder.add(builder.mul(x, y), z)
         return builder.fadd(builder.fmul(x, y, flags=["contract"]), z, flags=["contract"])
 
     return _lanes_of(a, b, c)(a, b, c), emit

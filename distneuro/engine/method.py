@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType
 from typing import Generic, NamedTuple, TypeVar
 
@@ -44,6 +45,8 @@ class Method(ABC, Generic[R]):
     input_name: str = ""
     objective_name: str = "objective"
     maximise: bool = False
+    folder: Path | None = None
+    """The run folder, if there is one, for output too large to keep until the end. Only the driver writes there."""
 
     @abstractmethod
     def fingerprint(self) -> str:
