@@ -133,7 +133,7 @@ class Actors:
                 if reply := self._crew.answer(call):
                     replies.append(reply)
                     answers.update(pickle.loads(reply.value))
-                    self._vigil.longest = max(self._vigil.longest, reply.wall_seconds)
+                    self._vigil.longest = max(self._vigil.longest, reply.search_seconds)
                 else:
                     self._lose(member, answers)
             for call, member in list(calls.items()):

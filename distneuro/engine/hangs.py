@@ -49,7 +49,7 @@ class Vigil:
             hung = dict.fromkeys(late, f"It has done nothing for {self._waited:.0f} s.")
         if hung:
             self._patience *= 2  # in case the verdict was wrong
-        elif self._waited > 30 and self.longest:
+        elif self._waited > 30 and (self.longest or psutil.STATUS_RUNNING not in states.values()):
             member, state = next(iter(states.items()))
             log.info("Waiting %.0f s for %s, which is %s.", self._waited, member, state)
         return hung
