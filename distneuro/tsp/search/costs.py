@@ -1,0 +1,122 @@
+"""Edge costs as the searches see them: symmetric whole numbers, so that gains add up exactly.
+
+A fixed edge costs so much less than nothing that no move can afford to remove it; thus no move knows of constraints.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from distneuro.engine.kernels import kernel, routine, step
+from distneuro.tsp.metric import Space, distance, planar
+
+NEVER = 2**56
+FIXED = -NEVER
+
+
+class Plane(NamedTuple):
+    """Unconstrained cities in the plane, whose costs are cheaper to compute than to look up."""
+
+    metric: int
+    points: np.ndarray
+
+
+class Rules(NamedTuple):
+    """Any other problem. Its nodes are cities, or if `doubled` each city's arrival (even) and departure (odd)."""
+
+    space: Space
+    cities: np.ndarray
+    """By node: the city, or -1 for the extra one that closes an open path."""
+    partners: np.ndarray
+    """By node: up to two nodes to which it is fixed, then -1."""
+    forbidden: np.ndarray
+    """Sorted codes: from * 2^32 + to, by city."""
+    potentials: np.ndarray
+    """By node: taken off each of its edges, which changes all tours alike."""
+    doubled: bool
+    scale: float
+    ceiling: float
+    """Scaled costs above this grow only with their logarithm, so that a huge entry does not blur the others."""
+    penalty: int
+    """The cost of a forbidden edge: more than any tour without one."""
+
+
+class General(NamedTuple):
+    rules: Rules
+    memo: np.ndarray
+    """By node and the low bits of another: that node plus 1, and the cost. It keeps memory linear in the nodes."""
+
+
+class Graph(NamedTuple):
+    costs: Any
+    """A `Plane` or a `General`."""
+    neighbours: np.ndarray
+    """By node: the candidates for new edges, cheapest first; padded with the node itself at a cost of NEVER."""
+    neighbour_costs: np.ndarray
+
+
+@routine
+def ruled_cost(rules: Rules, a: int, b: int) -> int:
+    if rules.partners[a, 0] == b or rules.partners[a, 1] == b:
+        return FIXED
+    if a == b or (rules.doubled and (a ^ b) & 1 == 0):
+        return NEVER
+    origin, destination = rules.cities[a], rules.cities[b]
+    if (a & 1 == 0) if rules.doubled else origin > destination:
+        origin, destination = destination, origin
+    length = 0.0
+    if origin >= 0 and destination >= 0:
+        length = distance(rules.space, origin, destination)
+        code = (origin << 32) + destination
+        low, high = 0, len(rules.forbidden)
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if rules.forbidden[middle] < code else (low, middle)
+        if length == math.inf or (low < len(rules.forbidden) and rules.forbidden[low] == code):
+            return rules.penalty
+    scaled = (length - (rules.potentials[a] + rules.potentials[b])) * rules.scale
+    if scaled > rules.ceiling:
+        scaled = rules.ceiling * (1.0 + min(1.0, math.log(scaled / rules.ceiling) / 128))
+    return int(scaled + 0.5)
+
+
+def _plane_cost(costs, a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 (numba compares signatures)
+    points, i, j = costs.points, np.uint64(a), np.uint64(b)
+    return int(planar(costs.metric, points[i, 0] - points[j, 0], points[i, 1] - points[j, 1]))
+
+
+def _general_cost(costs, a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+    memo, row, column = costs.memo, np.uint64(a), np.uint64(b & (costs.memo.shape[1] - 1))
+    if memo[row, column, 0] != b + 1:
+        memo[row, column, 0], memo[row, column, 1] = b + 1, ruled_cost(costs.rules, a, b)
+    return memo[row, column, 1]
+
+
+def cost(costs: Plane | General, a: int, b: int) -> int:
+    return int((_plane_cost if isinstance(costs, Plane) else _general_cost)(costs, a, b))
+
+
+@overload(cost, jit_options={"forceinline": True, "_nrt": False, "error_model": "numpy"})
+def _compiled_cost(costs, a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+    return _plane_cost if costs.instance_class is Plane else _general_cost
+
+
+@step
+def neighbour(graph: Graph, node: int, rank: int) -> tuple[int, int]:
+    """A candidate, and the cost of the edge to it."""
+    row, column = np.uint64(node), np.uint64(rank)
+    return np.int64(graph.neighbours[row, column]), graph.neighbour_costs[row, column]
+
+
+@kernel(_nrt=False)
+def tour_length(costs: Plane | General, order: np.ndarray) -> int:
+    """Without the fixed edges."""
+    total, previous = 0, np.int64(order[-1])
+    for index in range(len(order)):
+        node = np.int64(order[index])
+        leg = cost(costs, previous, node)
+        total += 0 if leg == FIXED else leg
+        previous = node
+    return total

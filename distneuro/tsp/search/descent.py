@@ -1,0 +1,166 @@
+"""Local search by chains of 3-opt moves (Lin and Kernighan; Helsgaun, 2000), and double-bridge kicks out of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from distneuro.engine.kernels import kernel, routine, step
+from distneuro.engine.streams import below
+from distneuro.tsp.search.costs import FIXED, Graph, cost, neighbour
+from distneuro.tsp.search.moves import (
+    MOST_REVERSALS,
+    QUEUE_HEAD,
+    QUEUED,
+    REVERSALS,
+    WORK,
+    exchange,
+    find_move,
+    make,
+    new_ledger,
+    undo,
+)
+from distneuro.tsp.search.tours import CITY, Tour, beside, city_at, wrapped
+
+DEEPEST = 16
+
+
+class Agenda(NamedTuple):
+    """The cities whose edges are still to be tried, and what a chain of moves needs to remember."""
+
+    ledger: np.ndarray
+    queue: np.ndarray
+    queued: np.ndarray
+    added: np.ndarray
+    """By city: the city to which the chain has joined it, or -1."""
+    touched: np.ndarray
+
+
+def new_agenda(size: int) -> Agenda:
+    flags, added = np.zeros(size, np.uint8), np.full(size, -1, np.int32)
+    return Agenda(new_ledger(), np.zeros(size, CITY), flags, added, np.zeros(5 * DEEPEST, np.int64))
+
+
+def queue_all(agenda: Agenda) -> None:
+    agenda.queue[:], agenda.queued[:] = np.arange(len(agenda.queue)), 1
+    agenda.ledger[QUEUE_HEAD], agenda.ledger[QUEUED] = 0, len(agenda.queue)
+
+
+@step
+def _push(agenda: Agenda, city: int) -> None:
+    if not agenda.queued[np.uint64(city)]:
+        agenda.queued[np.uint64(city)] = 1
+        agenda.queue[wrapped(agenda.ledger[QUEUE_HEAD] + agenda.ledger[QUEUED], len(agenda.queue))] = city
+        agenda.ledger[QUEUED] += 1
+
+
+@step
+def _pop(agenda: Agenda) -> int:
+    ledger = agenda.ledger
+    city = np.int64(agenda.queue[ledger[QUEUE_HEAD]])
+    ledger[QUEUE_HEAD], ledger[QUEUED] = wrapped(ledger[QUEUE_HEAD] + 1, len(agenda.queue)), ledger[QUEUED] - 1
+    agenda.queued[city] = 0
+    return city
+
+
+@step
+def _chain(graph: Graph, tour: Tour, agenda: Agenda, t1: int, t2: int, depth: int, knobs: np.ndarray) -> int:
+    """Make the most promising moves from (t1, t2) until the tour is shorter; else take them back and return 0."""
+    ledger, added, touched = agenda.ledger, agenda.added, agenda.touched
+    credit, reversals, count, gain = cost(graph.costs, t1, t2), ledger[REVERSALS], 0, 0
+    for level in range(depth):
+        breadth = graph.neighbours.shape[1] if level == 0 else knobs[0]
+        move = find_move(graph, tour, ledger, added, t1, t2, credit, breadth)
+        if move.gain <= 0 and (level == depth - 1 or -move.gain <= neighbour(graph, move.t6, 0)[1]):
+            break
+        make(tour, ledger, t1, t2, move)
+        for city in (t2, move.t3, move.t4, move.t5, move.t6):
+            touched[count], count = city, count + 1
+        if move.gain > 0:
+            gain = move.gain
+            break
+        added[t2], added[move.t3], added[move.t4], added[move.t5] = move.t3, t2, move.t5, move.t4
+        t2, credit = move.t6, -move.gain
+    for index in range(count):
+        added[touched[index]] = -1
+        if gain:
+            _push(agenda, touched[index])
+    if gain:
+        _push(agenda, t1)
+    else:
+        undo(tour, ledger, reversals)
+    return gain
+
+
+@routine
+def _kick(graph: Graph, tour: Tour, agenda: Agenda, rng: np.ndarray, knobs: np.ndarray) -> int:
+    """A double bridge between four edges that a random walk over the candidates finds; return its gain."""
+    size, width = graph.neighbours.shape
+    cuts, city = agenda.touched, below(rng, size)
+    for index in range(4):
+        cut = np.int64(tour.position[city])
+        if cost(graph.costs, city, city_at(tour, cut + 1)) == FIXED:
+            cut = wrapped(cut - 1, size)
+        while index > 0 and cuts[index - 1] > cut:
+            cuts[index], index = cuts[index - 1], index - 1
+        cuts[index] = cut
+        for _ in range(knobs[1]):
+            city = neighbour(graph, city, below(rng, width))[0]
+    agenda.ledger[WORK] += 10 + knobs[1]
+    if cuts[0] == cuts[1] or cuts[1] == cuts[2] or cuts[2] == cuts[3]:
+        return 0
+    gain = 0
+    for index in range(4):
+        tail = city_at(tour, cuts[index])
+        removed = cost(graph.costs, tail, city_at(tour, cuts[index] + 1))
+        if removed == FIXED:
+            return 0
+        gain += removed - cost(graph.costs, tail, city_at(tour, cuts[index ^ 2] + 1))
+    for index in range(8):
+        cuts[4 + index] = city_at(tour, cuts[index >> 1] + (index & 1))
+        _push(agenda, cuts[4 + index])
+    a, b_head, b_tail, c_head, c_tail, d_head, d_tail = cuts[4], cuts[5], cuts[6], cuts[7], cuts[8], cuts[9], cuts[10]
+    # A B C D becomes A D C B.
+    exchange(tour, agenda.ledger, a, b_head, d_tail)
+    exchange(tour, agenda.ledger, a, d_tail, d_head)
+    exchange(tour, agenda.ledger, d_tail, c_tail, c_head)
+    exchange(tour, agenda.ledger, c_tail, b_tail, b_head)
+    return gain
+
+
+@kernel(_nrt=False)
+def descend(
+    graph: Graph,
+    tour: Tour,
+    agenda: Agenda,
+    rng: np.ndarray,
+    depth: int,
+    kicks: int,
+    enough: int,
+    work: int,
+    knobs: np.ndarray,
+) -> int:
+    """Improve the tour from the queued cities, then try `kicks` kicks, keeping those that lose nothing.
+
+    It returns the gain, and ends early once that is `enough` or the ledger's work reaches `work`.
+    """
+    ledger = agenda.ledger
+    total, gain, kicked_at = 0, 0, -1
+    while True:
+        if kicked_at < 0 and ledger[WORK] >= work:
+            return total + gain
+        if ledger[QUEUED]:
+            t1 = _pop(agenda)
+            if kicked_at < 0 or ledger[REVERSALS] - kicked_at < MOST_REVERSALS - 3 * DEEPEST:
+                for direction in (1, -1):
+                    found = _chain(graph, tour, agenda, t1, beside(tour, t1, direction), depth, knobs)
+                    if found:
+                        gain += found
+                        break
+            continue
+        if gain < 0:
+            undo(tour, ledger, kicked_at)
+        total += max(gain, 0)
+        if kicks == 0 or total >= enough or ledger[WORK] >= work:
+            return total
+        kicks, kicked_at = kicks - 1, ledger[REVERSALS]
+        gain = _kick(graph, tour, agenda, rng, knobs)

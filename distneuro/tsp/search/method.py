@@ -1,0 +1,81 @@
+"""What the hybrid and tempering share: the reduced problem, the best tour, and the result."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from distneuro.engine.method import Ask, Method
+from distneuro.engine.state import State
+from distneuro.engine.stop import UNLIMITED, Budget
+from distneuro.tsp.instance import Instance
+from distneuro.tsp.result import TspResult, tour_result
+from distneuro.tsp.search.costs import tour_length
+from distneuro.tsp.search.reduction import Reduction
+from distneuro.tsp.search.starts import plain_tour
+from distneuro.tsp.search.workshop import Workshop
+
+ROUND_WORK = 6_000_000
+"""About 60 ms."""
+
+
+class TourSearch(Method[TspResult]):
+    """The driver's `best` is a tour of the nodes from the very start, with its `best_length` and its `objective`."""
+
+    task = "tsp"
+    objective_name = "tour length"
+
+    def __init__(self, instance: Instance, settings: Any) -> None:
+        self.instance, self.settings, self.input_name = instance, settings, instance.name
+        self._workshop: Workshop | None = None
+
+    def __getstate__(self) -> State:
+        return {**vars(self), "_workshop": None}
+
+    @property
+    def workshop(self) -> Workshop:
+        if self._workshop is None:
+            self._workshop = Workshop(self.reduction)
+        return self._workshop
+
+    def fingerprint(self) -> str:
+        return self.instance.fingerprint()
+
+    def prepare(self) -> None:
+        self.reduction = Reduction(self.instance)
+
+    def first_best(self) -> State:
+        reduction, start = self.reduction, self.instance.warm_start
+        order = plain_tour(reduction.partners, reduction.doubled) if start is None else reduction.nodes_of(start)
+        return self._best(order, tour_length(reduction.costs(), order))
+
+    def best_message(self, driver: State, budget: Budget, lengths: Iterable[int]) -> State:
+        """The target as a length, and the best tour for a part whose champions have these lengths, if it needs it."""
+        target = -UNLIMITED
+        if math.isfinite(missing := (driver["objective"] - budget.target) * self.reduction.scale):
+            # Real-valued edges are rounded, each by up to half a unit.
+            slack = 0 if self.instance.integral else self.reduction.size
+            target = max(target, driver["best_length"] - max(1, math.ceil(missing) - slack))
+        behind = max(lengths) > driver["best_length"]
+        return {"target": target, "best_length": driver["best_length"], "best": driver["best"] if behind else None}
+
+    def keep_best(self, driver: State, reports: Iterable[State]) -> bool:
+        """Whether a report's `order` was better."""
+        best = min(reports, key=lambda report: report["length"])
+        if improved := best["length"] < driver["best_length"]:
+            driver.update(self._best(best["order"], best["length"]))
+        return improved
+
+    def only_one_tour(self) -> bool:
+        return self.reduction.size <= 3 or self.reduction.partners.min() >= 0
+
+    def details(self, driver: State) -> State:
+        return {}
+
+    def finish(self, driver: State, ask: Ask) -> TspResult:
+        return tour_result(self.instance, self.reduction.tour_of(driver["best"]), self.details(driver))
+
+    def _best(self, order: np.ndarray, length: int) -> State:
+        objective = length if self.reduction.exact else self.instance.length(self.reduction.tour_of(order))
+        return {"best": order, "best_length": length, "objective": objective if math.isfinite(objective) else math.nan}

@@ -1,0 +1,63 @@
+"""A replica: a Boltzmann machine that is kept on valid tours.
+
+Candidate lists make proposals one-sided, so replicas optimise but do not sample Boltzmann's law.
+"""
+
+import numpy as np
+
+from distneuro.engine.kernels import kernel, routine
+from distneuro.engine.streams import bits
+from distneuro.tsp.search.costs import FIXED, Graph, cost, neighbour
+from distneuro.tsp.search.descent import Agenda
+from distneuro.tsp.search.moves import VISITS, WORK, find_move, make
+from distneuro.tsp.search.tours import Tour, beside
+
+_QUANTILES = -np.log((np.arange(1024) + 0.5) / 1024)
+"""Of the exponential law: a look-up is a fifth of the cost of a logarithm."""
+
+
+@routine
+def heat(
+    graph: Graph,
+    tour: Tour,
+    agenda: Agenda,
+    rng: np.ndarray,
+    scales: np.ndarray,
+    temperature: float,
+    first: int,
+    end: int,
+) -> int:
+    """Offer each city of a range one Metropolis move at `temperature` times its scale; return the gain.
+
+    The threshold is drawn first, so that it bounds the search: most cities are turned down in a comparison or two.
+    """
+    total, breadth = 0, graph.neighbours.shape[1]
+    for t1 in range(first, end):
+        draw = np.int64(bits(rng) >> np.uint64(53))
+        t2 = beside(tour, t1, 2 * (draw & 1) - 1)
+        allowance = int(min(temperature * scales[np.uint64(t1)] * _QUANTILES[np.uint64(draw >> 1)], 2.0**50)) + 1
+        removed = cost(graph.costs, t1, t2)
+        if removed != FIXED and removed + allowance > neighbour(graph, t2, 0)[1]:
+            move = find_move(graph, tour, agenda.ledger, agenda.added, t1, t2, removed + allowance, breadth)
+            if move.gain > 0:
+                make(tour, agenda.ledger, t1, t2, move)
+                total += move.gain - allowance
+    agenda.ledger[WORK] += 2 * (end - first)
+    return total
+
+
+@kernel(_nrt=False)
+def cool(
+    graph: Graph, tour: Tour, agenda: Agenda, rng: np.ndarray, scales: np.ndarray, temperatures: np.ndarray, work: int
+) -> bool:
+    """One sweep at each temperature, from where the ledger's visits stand; whether all were done within `work`."""
+    ledger, size = agenda.ledger, len(scales)
+    while ledger[VISITS] < size * len(temperatures):
+        if ledger[WORK] >= work:
+            return False
+        sweep, first = divmod(ledger[VISITS], size)
+        end = min(size, first + 512)
+        heat(graph, tour, agenda, rng, scales, temperatures[sweep], first, end)
+        ledger[VISITS] += end - first
+    ledger[VISITS] = 0
+    return True

@@ -1,0 +1,54 @@
+"""What a process derives from a problem before it can search. None of it is state: it can always be made again."""
+
+import functools
+import os
+
+import numpy as np
+
+from distneuro.tsp import metric
+from distneuro.tsp.search.candidates import Candidates
+from distneuro.tsp.search.costs import NEVER, Graph
+from distneuro.tsp.search.crossover import Nursery, new_nursery
+from distneuro.tsp.search.reduction import Reduction
+
+KNOBS = np.array([5, 6, 6, 12, 8, 1, 4, 8, 10, 30, 2], np.int64)
+P = dict(
+    depth=6,
+    kicks=600,
+    sweeps=12,
+    hot=0.15,
+    cold=0.04,
+    first=24,
+    grow=2.0,
+    idle=4,
+    rate=0.05,
+    quench=1,
+    blocks=1,
+    exp=0.0,
+    champ=1,
+    local=1.0,
+)
+
+
+class Workshop:
+    def __init__(self, reduction: Reduction) -> None:
+        self.reduction = reduction
+        self.candidates = Candidates(reduction)
+        # Numbers say nothing of nearness in a matrix.
+        self.reach = reduction.size if reduction.instance.space.metric == metric.MATRIX else 12
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        return self.candidates.graph()
+
+    @functools.cached_property
+    def nursery(self) -> Nursery:
+        return new_nursery(self.reduction.size)
+
+    @functools.cached_property
+    def spacing(self) -> np.ndarray:
+        """By node: the mean cost to its nearest few, the scale on which moves near it are dear or cheap."""
+        nearest = self.graph.neighbour_costs[:, :4]
+        spacing = np.where(nearest < NEVER, nearest, 0).mean(axis=1)
+        # Cities that coincide must still be able to move.
+        return np.maximum(spacing, 0.25 * np.median(spacing[spacing > 0]) if spacing.any() else 1.0)
