@@ -1,0 +1,2 @@
+# Textbook neural gas, one row at a time.
+name: online

@@ -1,0 +1,2 @@
+# Winner-takes-all, one row at a time.
+name: wta

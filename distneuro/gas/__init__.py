@@ -1,0 +1,1 @@
+"""Vector quantisation on shards of rows: neural gas, winner-takes-all and Kohonen maps."""

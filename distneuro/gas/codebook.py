@@ -1,0 +1,68 @@
+"""What training leaves: the prototypes, how rows are compared with them, and what each has won."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from distneuro.engine.checkpoint import read_archive, write_archive
+from distneuro.engine.state import State
+from distneuro.gas.columns import Columns
+from distneuro.gas.frame import Frame
+from distneuro.gas.grid import Grid
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Codebook:
+    prototypes: np.ndarray
+    """In the user's units."""
+    frame: Frame
+    scaled: bool
+    columns: Columns
+    grid: Grid | None
+    method: str
+    settings: State
+    hits: np.ndarray
+    """The weight of the rows that each prototype won."""
+    means: np.ndarray
+    """Of those rows, in the user's units. With `hits`, they stand in for the rows when training goes on."""
+    edges: np.ndarray
+    """(pairs, 2): prototypes that are some row's two nearest, the lower index first."""
+    edge_weights: np.ndarray
+    """The weight of those rows."""
+
+    @property
+    def metric(self) -> str:
+        return "cosine" if self.frame.cosine else "euclidean"
+
+    @property
+    def points(self) -> np.ndarray:
+        """The prototypes in the frame."""
+        return self.frame.inward(self.prototypes)
+
+    def topographic_error(self) -> float:
+        """The share of rows whose two nearest units are not neighbours on the map."""
+        assert self.grid
+        return float(self.edge_weights[~self.grid.touching(*self.edges.T)].sum() / self.hits.sum())
+
+    def u_matrix(self) -> np.ndarray:
+        """(rows, columns): each unit's mean distance to those that are one step away on the map."""
+        assert self.grid
+        pairs, points, size = self.grid.neighbours(), self.points, self.grid.size
+        gaps = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1) * self.frame.unit
+        totals, counts = np.bincount(pairs.ravel(), gaps.repeat(2), size), np.bincount(pairs.ravel(), None, size)
+        return (totals / np.maximum(counts, 1)).reshape(self.grid.rows, self.grid.columns)
+
+    def save(self, path: Path) -> None:
+        grid = self.grid and asdict(self.grid)
+        content = {**vars(self), "frame": self.frame._asdict(), "columns": asdict(self.columns), "grid": grid}
+        write_archive(path, "codebook", FORMAT, content)
+
+    @staticmethod
+    def load(path: Path) -> "Codebook":
+        """From its file, or from the run folder that holds it."""
+        content = read_archive(path / "codebook.npz" if path.is_dir() else path, "codebook", FORMAT)
+        content.update(frame=Frame(**content["frame"]), columns=Columns(**content["columns"]))
+        return Codebook(**{**content, "grid": content["grid"] and Grid(**content["grid"])})

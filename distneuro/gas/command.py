@@ -1,0 +1,66 @@
+"""`distneuro gas`."""
+
+import dataclasses
+import logging
+import math
+from pathlib import Path
+
+import numpy as np
+
+from distneuro.errors import SettingError
+from distneuro.gas.codebook import Codebook
+from distneuro.gas.columns import Wish, listed
+from distneuro.gas.labelling import Assigning, Labelling
+from distneuro.gas.methods import continued, training
+from distneuro.gas.rows import Rows
+from distneuro.gas.settings import PROTOTYPES, GasKeys, MapSettings, ScheduleSettings
+from distneuro.gas.source import array_rows, open_rows
+from distneuro.gas.training import Problem
+
+log = logging.getLogger(__name__)
+
+
+def prepare(keys: GasKeys, settings: ScheduleSettings) -> Labelling:
+    if keys.codebook and keys.start:
+        raise SettingError("codebook= assigns rows without training, and start= trains on: give only one of them.")
+    saved = keys.codebook or keys.start
+    codebook = Codebook.load(Path(saved)) if saved else None
+    rows = _rows(keys, Wish(keys.columns, codebook.columns if codebook else None))
+    shape = settings.shape if isinstance(settings, MapSettings) else None
+    count = keys.prototypes or (math.prod(shape) if shape else len(codebook.prototypes) if codebook else PROTOTYPES)
+    problem = Problem(rows, count, keys.scale, keys.metric == "cosine")
+    if codebook is None:
+        return training(problem, settings)
+    # Keys that were left at their defaults follow the codebook; others must agree with it.
+    problem = problem._replace(scale=problem.scale or codebook.scaled, cosine=problem.cosine or codebook.frame.cosine)
+    problem = continued(problem, codebook)
+    if keys.codebook:
+        return Assigning(rows, codebook)
+    if codebook.grid and isinstance(settings, MapSettings):
+        grid = codebook.grid
+        settings = dataclasses.replace(
+            settings,
+            shape=shape or (grid.rows, grid.columns),
+            topology="hexagonal" if grid.hexagonal else settings.topology,
+            toroidal=settings.toroidal or grid.toroidal,
+        )
+    return training(problem, settings)
+
+
+def example() -> np.ndarray:
+    """20,000 points in the plane: a ring, a square and three small blobs, which no one sheet covers well."""
+    rng = np.random.default_rng(0)
+    angles, radii = rng.uniform(0, 2 * np.pi, 9000), rng.uniform(2.4, 3.2, 9000)
+    ring = np.column_stack([np.cos(angles), np.sin(angles)]) * radii[:, None]
+    square = rng.uniform((4.5, -3), (8, 0.5), (6500, 2))
+    blobs = rng.normal(0, 0.3, (3, 1500, 2)) + np.array([[[0, 0]], [[5, 2.5]], [[7.5, 2.5]]])
+    return np.concatenate([ring, square, *blobs])
+
+
+def _rows(keys: GasKeys, wish: Wish) -> Rows:
+    if keys.input is None:
+        return array_rows(example(), wish, "the built-in example")
+    rows = open_rows(Path(keys.input), wish, **keys.table_options())
+    if rows.columns.left_out:
+        log.info("Leaving out what does not hold numbers: column %s.", listed(rows.columns.left_out))
+    return rows

@@ -1,0 +1,186 @@
+"""Ranks the prototypes by distance, for a tile of rows at a time.
+
+Rows lie along the lanes, and |x|^2 - 2 x.w + |w|^2 is summed in float32. A *key* is such a distance with the
+prototype's index in its lowest bits, so that a lane-wise minimum finds both. Where the keys' rounding could change the
+winner, the contenders are ranked again in float64: the winner is always the true one.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from distneuro.engine import lanes
+from distneuro.engine.kernels import routine, step
+
+TILE = 64 if lanes.REGISTER_BYTES == 64 else lanes.REGISTER_BYTES // 2
+"""Rows in a tile: as many as leave the sums of `GROUP` prototypes in registers."""
+GROUP = 4
+STRIDE = 8
+"""float64 rows are padded with zeros to a multiple of this, and handled that many columns at a time."""
+FAR = np.float32(1e38)
+
+
+class Book(NamedTuple):
+    """The prototypes, as the kernels read them."""
+
+    exact: np.ndarray
+    doubled: np.ndarray
+    """-2 w in float32, with rows added to fill the last group."""
+    squares: np.ndarray
+    """|w|^2; `FAR` for the added rows."""
+    index_mask: int
+
+
+class Tile(NamedTuple):
+    """Room to work in."""
+
+    exact: np.ndarray
+    """(TILE, padded columns), float64."""
+    columns: np.ndarray
+    """The same, transposed and in float32."""
+    squares: np.ndarray
+    keys: np.ndarray
+    """(prototypes, TILE)."""
+    top: np.ndarray
+    """(ranks, TILE): each row's lowest keys, in order."""
+    top_bits: np.ndarray
+    """`top`, viewed as integers."""
+    order: np.ndarray
+    """One row's nearest prototypes."""
+    distances: np.ndarray
+    """Their squared distances."""
+
+
+def padded_width(width: int) -> int:
+    return -(-width // STRIDE) * STRIDE
+
+
+def padded(vectors: np.ndarray) -> np.ndarray:
+    wide = aligned_zeros(len(vectors), padded_width(vectors.shape[1]))
+    wide[:, : vectors.shape[1]] = vectors
+    return wide
+
+
+def aligned_zeros(rows: int, columns: int, dtype: Any = np.float64) -> np.ndarray:
+    """A table that starts on a cache line. A vector that straddles two lines costs twice as much to load."""
+    size = np.dtype(dtype).itemsize
+    room = np.zeros(rows * columns + 64 // size, dtype)
+    skip = -room.ctypes.data % 64 // size
+    return room[skip : skip + rows * columns].reshape(rows, columns)
+
+
+def new_book(prototypes: np.ndarray) -> Book:
+    count, width = prototypes.shape
+    filled = -(-count // GROUP) * GROUP
+    doubled, squares = np.zeros((filled, width), np.float32), np.full(filled, FAR)
+    with np.errstate(over="ignore"):  # an infinite key sends the row to float64
+        doubled[:count], squares[:count] = -2 * prototypes, np.einsum("ij,ij->i", prototypes, prototypes)
+    return Book(padded(prototypes), doubled, squares, (1 << (filled - 1).bit_length()) - 1)
+
+
+def new_tile(book: Book, ranks: int) -> Tile:
+    (count, width), ranks = book.doubled.shape, max(2, ranks)
+    floats = aligned_zeros(width + 1 + count + ranks, TILE, np.float32)
+    top = floats[-ranks:]
+    return Tile(
+        exact=aligned_zeros(TILE, book.exact.shape[1]),
+        columns=floats[:width],
+        squares=floats[width],
+        keys=floats[width + 1 : -ranks],
+        top=top,
+        top_bits=top.view(np.int32),
+        order=np.zeros(ranks, np.int64),
+        distances=np.zeros(ranks),
+    )
+
+
+@step
+def _rounding(book: Book) -> float:
+    """A float32 distance is wrong by at most this times (|x|^2 + itself)."""
+    return 3 * (book.doubled.shape[1] + 4) * 2.0**-24
+
+
+@step
+def _slack(book: Book, squares: Any) -> Any:
+    """Added to each key, so that none rounds to zero or below."""
+    return squares * _rounding(book) + 1e-30
+
+
+@step
+def _enter(distance: Any, index: int, mask: int, keys: np.ndarray, first: Any, second: Any) -> tuple[Any, Any]:
+    key = lanes.reinterpret(lanes.reinterpret(distance, np.int32) & ~mask | index, np.float32)
+    lanes.store(keys, index * TILE, key)
+    return lanes.minimum(key, first), lanes.minimum(lanes.maximum(key, first), second)
+
+
+@routine
+def score(book: Book, tile: Tile) -> np.uint64:
+    """Fill in the tile's `keys` and `top`. Returns a bit for each row that must be ranked in float64."""
+    doubled, keys, mask = book.doubled, tile.keys, book.index_mask
+    squares = lanes.load(tile.squares, 0, TILE)
+    start = squares + _slack(book, squares)
+    first = second = lanes.splat(FAR, TILE)
+    for group in range(len(doubled) // GROUP):
+        j = group * GROUP
+        a, b = start + book.squares[j], start + book.squares[j + 1]
+        c, d = start + book.squares[j + 2], start + book.squares[j + 3]
+        for column in range(doubled.shape[1]):
+            x = lanes.load(tile.columns, column * TILE, TILE)
+            a, b = lanes.fma(x, doubled[j, column], a), lanes.fma(x, doubled[j + 1, column], b)
+            c, d = lanes.fma(x, doubled[j + 2, column], c), lanes.fma(x, doubled[j + 3, column], d)
+        first, second = _enter(a, j, mask, keys, first, second)
+        first, second = _enter(b, j + 1, mask, keys, first, second)
+        first, second = _enter(c, j + 2, mask, keys, first, second)
+        first, second = _enter(d, j + 3, mask, keys, first, second)
+    lanes.store(tile.top, 0, first)
+    lanes.store(tile.top, TILE, second)
+    last = second
+    for rank in range(2, len(tile.top)):
+        lowest = lanes.splat(FAR, TILE)
+        for j in range(len(keys)):
+            key = lanes.load(keys, j * TILE, TILE)
+            lowest = lanes.where(key > last, lanes.minimum(key, lowest), lowest)
+        last = lowest
+        lanes.store(tile.top, rank * TILE, last)
+    slack = _slack(book, lanes.load(tile.squares, 0, TILE))
+    sure = (second > _reach(book, first, slack)) & (second > slack * 32) & (last < FAR / 16)
+    return ~lanes.mask_bits(sure)
+
+
+@step
+def _reach(book: Book, key: Any, slack: Any) -> Any:
+    """A prototype whose key is above this is surely farther than the one with `key`."""
+    return key * (1 + 3 * _rounding(book) + book.index_mask * 2.0**-21) + slack * 3
+
+
+@step
+def read_ranks(book: Book, tile: Tile, row: int) -> None:
+    """Set the tile's `order`, and the runner-up's distance, from the row's keys."""
+    for rank in range(len(tile.order)):
+        tile.order[rank] = tile.top_bits[rank, row] & book.index_mask
+    tile.distances[1] = tile.top[1, row] - _slack(book, tile.squares[row])
+
+
+@routine
+def rank_exactly(book: Book, tile: Tile, row: int) -> None:
+    """Set the tile's `order` and `distances` in float64; ties go to the lower index. A lone prototype comes twice."""
+    order, distances, width = tile.order, tile.distances, book.exact.shape[1]
+    reach = _reach(book, tile.top[-1, row], _slack(book, tile.squares[row]))
+    found = 0
+    for j in range(len(book.exact)):
+        if reach < tile.keys[j, row] < FAR:
+            continue
+        total = lanes.splat(0.0, STRIDE)
+        for at in range(0, width, STRIDE):
+            gap = lanes.load(tile.exact, row * width + at, STRIDE) - lanes.load(book.exact, j * width + at, STRIDE)
+            total = lanes.fma(gap, gap, total)
+        distance, place = lanes.total(total), found
+        while place > 0 and distance < distances[place - 1]:
+            if place < len(order):
+                order[place], distances[place] = order[place - 1], distances[place - 1]
+            place -= 1
+        if place < len(order):
+            order[place], distances[place] = j, distance
+        found = min(found + 1, len(order))
+    for rank in range(found, len(order)):
+        order[rank], distances[rank] = order[0], distances[0]

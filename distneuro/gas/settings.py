@@ -1,0 +1,154 @@
+"""The keys and methods of the `gas` task."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+from distneuro.errors import SettingError
+from distneuro.settings import Settings, Task, setting
+from distneuro.tables.settings import TableKeys
+
+MOST_PROTOTYPES = 2**16
+MOST_NUMBERS = 2**27
+"""In all the prototypes together. A pass keeps about a dozen float64 tables of that size."""
+LONGEST_SIDE = 4096
+PROTOTYPES = 100
+METRICS = ("euclidean", "cosine")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleSettings(Settings):
+    """What all the methods share."""
+
+    passes: int = setting(20, "passes over which sigma and the rate decay", low=1)
+    decay: str = setting("exponential", "how sigma and the rate fall", choices=["exponential", "linear"])
+    sample: int = setting(256, "rows for each prototype that those passes draw at most; 0: all rows", low=0)
+    tolerance: float = setting(3e-4, "the end: a pass's squared moves are under this share of the error", above=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WidthSettings(ScheduleSettings):
+    """A neighbourhood that narrows. A run from given prototypes starts at `sigma_end`, unless `sigma` is set."""
+
+    sigma: float | None = None
+    sigma_end: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.decay == "exponential" and self.sigma_end == 0 and self.sigma != 0:
+            raise SettingError("An exponential decay never reaches method.sigma_end=0: set method.decay=linear.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepSettings(ScheduleSettings):
+    """Learning from one row at a time."""
+
+    rate: float = setting(0.5, "online: the first learning rate", above=0, high=1)
+    rate_end: float = setting(0.005, "online: the last learning rate, if that is lower", above=0, high=1)
+    merge_every: int = setting(16, "online: rows for each prototype that a shard learns between merges", low=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchSettings(WidthSettings):
+    """Sharded batch neural gas, with moves of the least useful prototypes."""
+
+    name: ClassVar[str] = "batch"
+
+    sigma: float | None = setting(None, "first neighbourhood width, in ranks; unset: 1; 0: Lloyd's algorithm", low=0)
+    sigma_end: float = setting(0.05, "last width, if that is lower", low=0)
+    ranks: int = setting(8, "nearest prototypes that a row pulls at most; 0: all", low=0)
+    moves: bool = setting(True, "move the least useful prototypes to where a split gains most")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnlineSettings(StepSettings, WidthSettings):
+    """Textbook neural gas, one row at a time."""
+
+    name: ClassVar[str] = "online"
+
+    sigma: float | None = setting(None, "first neighbourhood width, in ranks; unset: prototypes / 10", low=0)
+    sigma_end: float = setting(0.05, "last width, if that is lower", low=0)
+    ranks: int = setting(0, "nearest prototypes that a row pulls at most; 0: all", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WinnerSettings(StepSettings):
+    """Winner-takes-all: each row moves only its nearest prototype."""
+
+    name: ClassVar[str] = "wta"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapSettings(StepSettings, WidthSettings):
+    """A Kohonen map."""
+
+    name: ClassVar[str] = "som"
+
+    sigma: float | None = setting(None, "first neighbourhood width, in grid steps; unset: from the shape", low=0)
+    sigma_end: float = setting(1.0, "last width, if that is lower", low=0)
+    shape: tuple[int, ...] | None = setting(None, "rows,columns; unset: from prototypes", low=1, high=LONGEST_SIDE)
+    topology: str = setting("rectangular", "the grid", choices=["rectangular", "hexagonal"])
+    toroidal: bool = setting(False, "join the opposite edges")
+    init: str = setting("pca", "start on the plane of most variance, or at random rows", choices=["pca", "random"])
+    online: bool = setting(False, "learn from one row at a time instead of from sums")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.shape is not None and len(self.shape) != 2:
+            raise SettingError(f"method.shape must be rows and columns, such as 10,15; not {list(self.shape)}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AssignSettings(Settings):
+    """No training: rows are assigned to a saved codebook."""
+
+    name: ClassVar[str] = "assign"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GasKeys(TableKeys):
+    input: str | None = setting(None, "a table, a .npy or Parquet file, or a folder of those", path=True)
+    prototypes: int | None = setting(
+        None, f"how many; unset: {PROTOTYPES}, or as in method.shape or start", low=1, high=MOST_PROTOTYPES
+    )
+    columns: tuple[str, ...] | None = setting(None, "names, or numbers from 1; unset: all that hold numbers")
+    scale: bool = setting(False, "give each column mean 0 and variance 1")
+    metric: str = setting(METRICS[0], "cosine compares rows by direction alone", choices=METRICS)
+    codebook: str | None = setting(None, "a codebook.npz to assign the rows to, without training", path=True)
+    start: str | None = setting(None, "a codebook.npz to train on from, with its columns and scaling", path=True)
+
+
+def map_shape(settings: MapSettings, prototypes: int | None) -> tuple[int, int]:
+    """The given shape, or the squarest with that many units."""
+    if settings.shape is None:
+        count = prototypes or PROTOTYPES
+        rows = max(each for each in range(1, math.isqrt(count) + 1) if count % each == 0)
+        if count // rows > 4 * rows + 3:
+            raise SettingError(f"A map of {count} units would be {rows} by {count // rows}: set method.shape instead.")
+        return rows, count // rows
+    rows, columns = settings.shape
+    if prototypes not in (None, rows * columns):
+        raise SettingError(f"method.shape={rows},{columns} has {rows * columns} units, not prototypes={prototypes}.")
+    return rows, columns
+
+
+GAS_METHODS = (BatchSettings, OnlineSettings, WinnerSettings)
+
+TASK = Task(
+    name="gas",
+    summary="Cluster or quantise rows of numbers with neural gas or a Kohonen map.",
+    keys=GasKeys,
+    methods=(*GAS_METHODS, MapSettings),
+    command="distneuro.gas.command",
+    guesses={
+        **dict.fromkeys(["n_clusters", "clusters", "k", "n_prototypes", "units", "neurons"], "prototypes"),
+        **dict.fromkeys(["standardize", "standardise", "normalize", "normalise"], "scale"),
+        **dict.fromkeys(["epochs", "iterations", "max_iter"], "method.passes"),
+        **dict.fromkeys(["features", "usecols"], "columns"),
+        "distance": "metric",
+        "shards": "parts",
+        "grid": "method.shape",
+        "model": "codebook",
+        "warm_start": "start",
+    },
+)

@@ -1,0 +1,212 @@
+"""A shard's work: sums over its rows, by prototype. Shards' sums add up to those of all the rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from distneuro.engine import lanes
+from distneuro.engine.kernels import kernel, routine, step
+from distneuro.engine.state import shared
+from distneuro.gas.frame import Frame
+from distneuro.gas.ranking import (
+    STRIDE,
+    TILE,
+    Book,
+    Tile,
+    aligned_zeros,
+    new_book,
+    new_tile,
+    padded,
+    padded_width,
+    rank_exactly,
+    read_ranks,
+    score,
+)
+
+WINNER_ONLY = np.ones(1)
+SIZES, PULLED, UTILITY, ERROR = 0, 2, 3, 4
+"""The columns of `Sums.tallies`; the sizes take two."""
+
+
+class Sums(NamedTuple):
+    """All are weighted. A prototype's *cell* is the rows that it wins, and a plane cuts each cell in two halves."""
+
+    halves: np.ndarray
+    """Row 2j + side: the sum of x - w over that half of cell j."""
+    pulls: np.ndarray
+    """The sum of falloff[rank] * x over the rows for which the prototype is a runner-up; empty if no rank counts."""
+    tallies: np.ndarray
+    """The halves' sizes; the weight in `pulls`; what the error would rise by without the prototype; the cell's error."""
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.tallies[:, SIZES] + self.tallies[:, SIZES + 1]
+
+    def means(self, prototypes: np.ndarray) -> np.ndarray:
+        """Each cell's mean, or its prototype if it is empty."""
+        return prototypes + quotient(self._offsets(prototypes), self.sizes)
+
+    def pulled_means(self, prototypes: np.ndarray) -> np.ndarray:
+        """sum(G x) / sum(G), with G = falloff[rank]."""
+        if not len(self.pulls):
+            return self.means(prototypes)
+        pulled = self.tallies[:, PULLED]
+        offsets = self._offsets(prototypes) + self.pulls[:, : prototypes.shape[1]] - pulled[:, None] * prototypes
+        return prototypes + quotient(offsets, self.sizes + pulled)
+
+    def _offsets(self, prototypes: np.ndarray) -> np.ndarray:
+        return self.halves[::2, : prototypes.shape[1]] + self.halves[1::2, : prototypes.shape[1]]
+
+
+class Planes(NamedTuple):
+    """A row lies in the second half of cell j if (x - w) . normals[j] > offsets[j]."""
+
+    normals: np.ndarray
+    offsets: np.ndarray
+
+
+class Nearest(NamedTuple):
+    """By row."""
+
+    winners: np.ndarray
+    seconds: np.ndarray
+    squares: np.ndarray
+    """Squared distances to the winners, in the frame."""
+
+
+def quotient(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row of `totals` over its weight; zeros where there is none."""
+    return totals / np.where(weights > 0, weights, np.inf)[:, None]
+
+
+class Summer(NamedTuple):
+    """Adds blocks of rows into `sums`."""
+
+    frame: Frame
+    book: Book
+    planes: Planes
+    sums: Sums
+    falloff: np.ndarray
+
+    def add(self, block: np.ndarray, weights: np.ndarray | None = None) -> Nearest:
+        """`block` is float32 or float64, in the user's units."""
+        nearest = Nearest(np.empty(len(block), np.int32), np.empty(len(block), np.int32), np.empty(len(block)))
+        weights = shared(() if weights is None else weights, np.float64)
+        # Plain tuples: numba is slow to find the type of a named one.
+        groups = map(tuple, (*self[:4], new_tile(self.book, len(self.falloff)), nearest))
+        _add_rows(shared(block), weights, self.falloff, *groups)
+        return nearest
+
+    def state(self) -> list:
+        """Plain data that shares the arrays."""
+        return [*map(list, self[:4]), self.falloff]
+
+    @staticmethod
+    def restored(state: list) -> "Summer":
+        return Summer(Frame(*state[0]), Book(*state[1]), Planes(*state[2]), Sums(*state[3]), state[4])
+
+
+def new_summer(
+    frame: Frame, prototypes: np.ndarray, falloff: np.ndarray = WINNER_ONLY, planes: Planes | None = None
+) -> Summer:
+    """For prototypes in the frame. `falloff` is each rank's weight; without `planes`, cells stay whole."""
+    count, width = len(prototypes), padded_width(prototypes.shape[1])
+    planes = Planes(padded(planes.normals), planes.offsets) if planes else Planes(np.zeros((0, 0)), np.zeros(0))
+    pulls = aligned_zeros(count if len(falloff) > 1 else 0, width)
+    sums = Sums(aligned_zeros(2 * count, width), pulls, np.zeros((count, 5)))
+    return Summer(frame, new_book(prototypes), planes, sums, falloff)
+
+
+@kernel
+def _add_rows(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    falloff: np.ndarray,
+    frame: tuple,
+    book: tuple,
+    planes: tuple,
+    sums: tuple,
+    tile: tuple,
+    nearest: tuple,
+) -> None:
+    for first in range(0, len(rows), TILE):
+        count = min(TILE, len(rows) - first)
+        _fill(Tile(*tile), Frame(*frame), rows, first, count)
+        _add_tile(
+            Tile(*tile), Book(*book), Planes(*planes), falloff, weights, first, count, Sums(*sums), Nearest(*nearest)
+        )
+
+
+@routine
+def _fill(tile: Tile, frame: Frame, rows: np.ndarray, first: int, count: int) -> None:
+    """`Frame.inward`, into the tile."""
+    exact, centre, factor = tile.exact, frame.centre, frame.factor
+    width, whole = exact.shape[1], rows.shape[1] // STRIDE * STRIDE
+    for row in range(count):
+        total = lanes.splat(0.0, STRIDE)
+        for at in range(0, whole, STRIDE):
+            x = lanes.cast(lanes.load(rows, (first + row) * rows.shape[1] + at, STRIDE), np.float64)
+            x = (x - lanes.load(centre, at, STRIDE)) * lanes.load(factor, at, STRIDE)
+            lanes.store(exact, row * width + at, x)
+            total = lanes.fma(x, x, total)
+        square = lanes.total(total) if whole else 0.0
+        for column in range(whole, rows.shape[1]):
+            exact[row, column] = value = (rows[first + row, column] - centre[column]) * factor[column]
+            square += value * value
+        if frame.cosine and square > 0:
+            shrink, square = 1 / math.sqrt(square), 1.0
+            for at in range(0, width, STRIDE):
+                lanes.store(exact, row * width + at, lanes.load(exact, row * width + at, STRIDE) * shrink)
+        tile.squares[row] = square
+    for column in range(rows.shape[1]):
+        for row in range(TILE):
+            tile.columns[column, row] = exact[row, column]
+
+
+@step
+def _add_to(totals: np.ndarray, at: int, more: object) -> None:
+    lanes.store(totals, at, lanes.load(totals, at, STRIDE) + more)
+
+
+@routine
+def _add_tile(
+    tile: Tile,
+    book: Book,
+    planes: Planes,
+    falloff: np.ndarray,
+    weights: np.ndarray,
+    first: int,
+    count: int,
+    sums: Sums,
+    nearest: Nearest,
+) -> None:
+    doubtful = score(book, tile)
+    width, tallies = book.exact.shape[1], sums.tallies
+    for row in range(count):
+        if doubtful >> np.uint64(row) & np.uint64(1):
+            rank_exactly(book, tile, row)
+        else:
+            read_ranks(book, tile, row)
+        winner, weight = tile.order[0], weights[first + row] if len(weights) else 1.0
+        squares = heights = lanes.splat(0.0, STRIDE)
+        for at in range(0, width, STRIDE):
+            gap = lanes.load(tile.exact, row * width + at, STRIDE) - lanes.load(book.exact, winner * width + at, STRIDE)
+            squares = lanes.fma(gap, gap, squares)
+            if len(planes.offsets):
+                heights = lanes.fma(gap, lanes.load(planes.normals, winner * width + at, STRIDE), heights)
+        square = lanes.total(squares)
+        side = np.int64(lanes.total(heights) > planes.offsets[winner]) if len(planes.offsets) else 0
+        for at in range(0, width, STRIDE):
+            gap = lanes.load(tile.exact, row * width + at, STRIDE) - lanes.load(book.exact, winner * width + at, STRIDE)
+            _add_to(sums.halves, (2 * winner + side) * width + at, gap * weight)
+        tallies[winner, SIZES + side] += weight
+        tallies[winner, UTILITY] += weight * (tile.distances[1] - square)
+        tallies[winner, ERROR] += weight * square
+        for rank in range(1, len(falloff)):
+            other, pull = tile.order[rank], weight * falloff[rank]
+            tallies[other, PULLED] += pull
+            for at in range(0, width, STRIDE):
+                _add_to(sums.pulls, other * width + at, lanes.load(tile.exact, row * width + at, STRIDE) * pull)
+        nearest.winners[first + row], nearest.seconds[first + row] = winner, tile.order[1]
+        nearest.squares[first + row] = square
