@@ -20,7 +20,6 @@ _LONGEST_TEMP_DIR = 39 - len("/dn-12345678")
 """A socket's path may have 107 bytes, of which Ray adds 68."""
 
 _SWITCHES = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # never look for the machine's address, or listen on it unasked
     "RAY_worker_niceness": "0",
     "RAY_process_group_cleanup_enabled": "0",  # workers stay in the janitor's group
     "RAY_enable_metrics_collection": "0",
@@ -73,7 +72,6 @@ class Daemons:
 
         with ExitStack() as patches:
             patches.enter_context(patch.dict(os.environ, _SWITCHES))
-            patches.enter_context(patch.object(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False))
             patches.enter_context(patch.object(ray._private.services, "ConsolePopen", self._spawn))
             patches.enter_context(patch.object(node_class, "start_raylet", start_raylet_without_agents))
             for name in _NOT_STARTED:

@@ -19,6 +19,7 @@ from distneuro.errors import SettingError
 log = logging.getLogger(__name__)
 
 _SWITCHES = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: use loopback, and not the route to a public address
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
@@ -84,6 +85,7 @@ def tamed_ray() -> Iterator[Any]:
         # Ray reads its switches at import, and the user's program may have imported it first.
         with (
             patch.object(ray._private.ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+            patch.object(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False),
             patch.object(ray._private.utils, "set_sigterm_handler", lambda _: None),
             patch.object(ray._private.worker, "listen_error_messages", lambda *_: None),
         ):

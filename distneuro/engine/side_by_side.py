@@ -3,10 +3,9 @@
 import functools
 import os
 import signal
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from distneuro.engine import runtime
 from distneuro.engine.crew import MOST_LOSSES, POLL_SECONDS, Crew, Member
@@ -15,20 +14,25 @@ from distneuro.engine.host import WorkersLost
 from distneuro.engine.signals import Signals, Terminated
 
 
+class _Job(NamedTuple):
+    number: int
+    item: Any
+    attempt: int
+
+
 def side_by_side(
-    function: Callable[[Any, int], Any], items: Sequence[Any], workers: int | None = None, address: str | None = None
+    function: Callable[[Any, int], Any], items: Iterable[Any], workers: int | None = None, address: str | None = None
 ) -> Iterator[tuple[int, Any]]:
     """Yield each item's index with `function(item, attempt)`, or with the exception that it raised, as they finish.
 
-    `attempt` counts the actors that the item has lost. A signal is passed on to the running jobs and no more start;
-    once their values are yielded, `KeyboardInterrupt` or `Terminated` is raised.
+    There is an actor for each CPU, up to `workers`, and an item is drawn only when one is free. `attempt` counts the
+    actors that the item has lost. A signal is passed on to the running jobs and no more start; once their values are
+    yielded, `KeyboardInterrupt` or `Terminated` is raised.
     """
-    if not items:
-        return
     address = address or os.environ.get("RAY_ADDRESS") or None
     with Signals() as signals:
-        wanted = min(len(items), workers or max(1, runtime.connect(address)))
-        crew = Crew(functools.partial(_caught, function), wanted, address, signals)
+        cpus = max(1, runtime.connect(address))
+        crew = Crew(functools.partial(_caught, function), min(workers or cpus, cpus), address, signals)
         at_rest = False
         try:
             yield from _work_through(items, crew, signals)
@@ -42,37 +46,39 @@ def side_by_side(
         raise Terminated(None) if signals.reason == "terminate" else KeyboardInterrupt
 
 
-def _work_through(items: Sequence[Any], crew: Crew, signals: Signals) -> Iterator[tuple[int, Any]]:
+def _work_through(items: Iterable[Any], crew: Crew, signals: Signals) -> Iterator[tuple[int, Any]]:
     import ray
 
-    waiting = deque((index, 0) for index in range(len(items)))
-    running: dict[Member, tuple[Any, int, int]] = {}
+    fresh = (_Job(index, item, 0) for index, item in enumerate(items))
+    again: list[_Job] = []
+    running: dict[Member, tuple[Any, _Job]] = {}
     vigil, told = Vigil(), False
-    while running or (waiting and not signals.reason):
+    while True:
         if not crew.members:
             crew.assemble(grace_seconds=0)
         crew.admit()
         for member in crew.members:
-            if waiting and member not in running and not signals.reason:
-                index, attempt = waiting.popleft()
-                running[member] = member.actor.call.remote(items[index], attempt), index, attempt
+            if member not in running and not signals.reason and (job := again.pop() if again else next(fresh, None)):
+                running[member] = member.actor.call.remote(job.item, job.attempt), job
+        if not running:
+            return
         if signals.reason and not told:
             told = True
             _pass_on(signal.SIGTERM if signals.reason == "terminate" else signal.SIGINT, list(running))
-        ready, _ = ray.wait([call for call, _, _ in running.values()], timeout=POLL_SECONDS)
+        ready, _ = ray.wait([call for call, _ in running.values()], timeout=POLL_SECONDS)
         hung = {} if ready else vigil.hung(running, POLL_SECONDS)
-        for member, (call, index, attempt) in list(running.items()):
+        for member, (call, job) in list(running.items()):
             if call not in ready and member not in hung:
                 continue
             del running[member]
             if call in ready and (answer := crew.answer(call)):
-                yield index, answer.value
+                yield job.number, answer.value
                 continue
             crew.replace(member, hung.get(member))
-            if attempt + 1 < MOST_LOSSES:
-                waiting.appendleft((index, attempt + 1))
+            if job.attempt + 1 < MOST_LOSSES:
+                again.append(job._replace(attempt=job.attempt + 1))
             else:
-                yield index, WorkersLost(f"This job's worker died {MOST_LOSSES} times. The last: {crew.last_loss}")
+                yield job.number, WorkersLost(f"This job's worker died {MOST_LOSSES} times. The last: {crew.last_loss}")
 
 
 def _caught(function: Callable[[Any, int], Any], item: Any, attempt: int) -> Any:
