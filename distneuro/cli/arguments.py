@@ -1,0 +1,37 @@
+"""Splitting a command's words into files, keys and flags."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from distneuro.errors import SettingError
+
+_OVERRIDE = re.compile(r"\+{0,2}([A-Za-z_][\w.\-]*)=(.*)", re.DOTALL)
+_SPELLINGS = {"-m": "--multirun"}
+
+
+class Arguments(NamedTuple):
+    files: list[str]
+    overrides: dict[str, str]
+    """The text after each key's `=`, as typed. Hydra's `+key=` is the same as `key=`: keys cannot be added."""
+    flags: set[str]
+
+
+def split(words: Sequence[str], flags: Sequence[str] = ()) -> Arguments:
+    """A word that names an existing file is one, whatever it looks like."""
+    found = Arguments([], {}, set())
+    for word in words:
+        flag = _SPELLINGS.get(word, word)
+        if flag in flags:
+            found.flags.add(flag)
+        elif os.path.lexists(word):
+            found.files.append(word)
+        elif override := _OVERRIDE.fullmatch(word):
+            found.overrides[override[1]] = override[2]
+        elif word.startswith("-"):
+            name = word.lstrip("-").partition("=")[0] or "key"
+            raise SettingError(f"There is no option {word.partition('=')[0]}. Settings are written {name}=VALUE.")
+        else:
+            found.files.append(word)
+    return found

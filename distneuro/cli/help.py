@@ -1,0 +1,111 @@
+"""`--help`, at every level. It is made from the settings classes, and imports nothing slow."""
+
+import inspect
+import shutil
+import textwrap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from distneuro.cli.keys import Key, Shared, keys_of
+from distneuro.cli.tasks import PACKAGES, group, load_task
+from distneuro.tracking.record import as_text
+from distneuro.tracking.settings import Comparing, Viewing
+
+COMMANDS = {
+    "resume": "carry on with a run or a sweep, or extend it",
+    "compare": "rank the runs of a sweep or an experiment, with a figure",
+    "ui": "browse the logged runs in MLflow",
+    "submit": "send a run to Ray Jobs, Slurm or KubeRay",
+}
+_INDENT = 30
+
+
+def overview() -> str:
+    return _page(
+        "usage: distneuro TASK [FILE] [key=value ...]\n"
+        "       distneuro TASK [FILE] -m key=a,b ...    (a sweep)\n"
+        "       distneuro COMMAND ...",
+        "Without FILE, a task runs a built-in example. `distneuro TASK --help` lists its own keys and its methods.",
+        _section("tasks", [(name, load_task(name).summary) for name in PACKAGES]),
+        _section("commands", COMMANDS.items()),
+        _keys("keys of every task", keys_of(Shared)),
+    )
+
+
+def of_task(name: str) -> str:
+    task = load_task(name)
+    methods = [
+        _keys(f"method={kind.name}{' (the default)' * (kind is task.methods[0])}", keys_of(kind, "method."), kind)
+        for kind in task.methods
+    ]
+    presets = [(f"preset={preset}", _first_comment(path)) for preset, path in group(task, "preset").items()]
+    options = [
+        ("-m, --multirun", "a sweep: a job for each combination of key=a,b or key='range(10)', and for each FILE"),
+        ("--cfg", "print the settings, and run nothing"),
+    ]
+    return _page(
+        f"usage: distneuro {name} [FILE] [-m] [key=value ...]",
+        task.summary,
+        _keys("keys (FILE is the key input)", keys_of(task.keys)),
+        *methods,
+        _section("presets", presets) if presets else "",
+        _keys("keys of every task", keys_of(Shared)),
+        _section("options", options),
+    )
+
+
+def of_command(name: str) -> str:
+    changeable = {key: about for key, about in keys_of(Shared).items() if key not in ("seed", "parts", "out", "preset")}
+    usage, text, keys = {
+        "resume": (
+            "DIR [key=value ...]",
+            "Carries on from the last good checkpoint, in the same MLflow run; for a sweep, does the jobs that are "
+            "missing. Keys keep the values that the run had. Limits count over the whole run, so a larger one extends "
+            "it, and `stop.rounds=` lifts one. If the input has moved, give input= too.",
+            changeable,
+        ),
+        "compare": (
+            "[DIR ...] [key=value ...]",
+            "Ranks the runs in the folders DIR; else those of `experiment` and `filter`; else the latest sweep. Runs "
+            "are grouped by the settings that differ, and each input has a table of its own.",
+            keys_of(Comparing),
+        ),
+        "ui": (
+            "[key=value ...]",
+            "Serves the MLflow store on this machine's loopback, until Ctrl-C.",
+            keys_of(Viewing),
+        ),
+    }[name]
+    return _page(f"usage: distneuro {name} {usage}", textwrap.fill(text, _width()), _keys("keys", keys))
+
+
+def _page(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def _keys(title: str, keys: Mapping[str, Key], about: type | None = None) -> str:
+    rows = []
+    for key in keys.values():
+        text, choices = key.rules.get("help", ""), key.rules.get("choices") or ()
+        if not all(choice in text for choice in choices):
+            text += f" ({' | '.join(choices)})"
+        rows.append((f"{key.name}={'' if key.default is None else as_text(key.default)}", text))
+    summary = (inspect.getdoc(about) or "").partition("\n")[0] if about else ""
+    return _section(title, rows, summary)
+
+
+def _section(title: str, rows: Iterable[tuple[str, str]], summary: str = "") -> str:
+    lines = textwrap.wrap(f"{title}: {summary}", _width(), subsequent_indent="  ")
+    for name, text in rows:
+        head = f"  {name}  ".ljust(_INDENT)
+        lines += textwrap.wrap(text, _width(), initial_indent=head, subsequent_indent=" " * _INDENT) or [head]
+    return "\n".join(lines)
+
+
+def _first_comment(path: Path) -> str:
+    first = path.read_text("utf-8").partition("\n")[0]
+    return first.lstrip("# ") if first.startswith("#") else ""
+
+
+def _width() -> int:
+    return max(60, min(120, shutil.get_terminal_size((120, 24)).columns))

@@ -1,0 +1,95 @@
+"""The keys of the command line, read off the settings classes."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from distneuro.engine.placement import Placement
+from distneuro.engine.stop import Stop
+from distneuro.errors import SettingError, suggestion
+from distneuro.settings import Settings, Task, field_kinds, setting
+from distneuro.tracking.settings import Tracking
+
+S = TypeVar("S", bound=Settings)
+
+_GUESSES = {
+    "seed": ("random_state", "random_seed", "seeds"),
+    "workers": ("n_jobs", "jobs", "threads", "cpus", "cores", "actors", "num_cpus"),
+    "stop.seconds": ("time", "timeout", "time_limit", "max_time", "stop.time"),
+    "stop.steps": ("iterations", "max_iter", "generations", "sweeps", "epochs", "passes"),
+    "input": ("file", "path", "data", "instance"),
+    "out": ("output", "output_dir", "dir", "folder", "hydra.run.dir", "hydra.sweep.dir"),
+    "tracking.enabled": ("tracking", "mlflow"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output(Settings):
+    out: str | None = setting(None, "the run folder, which must not hold a run; else a new one under outputs/")
+    preset: str | None = setting(None, "a named set of keys, or your own YAML file; with `runs:` it is a sweep")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shared(Placement, Output):
+    """The keys that every task takes."""
+
+    stop: Stop = dataclasses.field(default_factory=Stop)
+    tracking: Tracking = dataclasses.field(default_factory=Tracking)
+
+
+class Key(NamedTuple):
+    name: str
+    kind: Any
+    rules: Mapping[str, Any]
+    default: Any
+
+
+def keys_of(settings: type, prefix: str = "") -> dict[str, Key]:
+    """Nested settings give dotted names."""
+    keys: dict[str, Key] = {}
+    for field in dataclasses.fields(settings):
+        kind, rules = field_kinds(settings)[field.name]
+        if _is_group(kind):
+            keys |= keys_of(kind, f"{prefix}{field.name}.")
+        else:
+            keys[prefix + field.name] = Key(prefix + field.name, kind, rules, field.default)
+    return keys
+
+
+def task_keys(task: Task, method: type[Settings]) -> dict[str, Key]:
+    """All but `method` itself."""
+    return keys_of(task.keys) | keys_of(method, "method.") | keys_of(Shared)
+
+
+def build(settings: type[S], values: Mapping[str, Any], prefix: str = "") -> S:
+    """Settings from those of the dotted `values` that are theirs."""
+    kind_of_settings: type = settings
+    given = {
+        name: build(kind, values, f"{prefix}{name}.") if _is_group(kind) else values[prefix + name]
+        for name, (kind, _) in field_kinds(kind_of_settings).items()
+        if _is_group(kind) or prefix + name in values
+    }
+    return settings(**given)
+
+
+def unknown_key(name: str, known: Iterable[str], task: Task | None = None, method: str = "") -> SettingError:
+    """The error for a key that is not `known`, with the best guess at what was meant."""
+    known, last = list(known), name.rpartition(".")[2]
+    owners = [kind.name for kind in task.methods if f"method.{last}" in keys_of(kind, "method.")] if task else []
+    guesses = {guess: key for key, tried in _GUESSES.items() for guess in tried if key in known}
+    guesses |= {key.rpartition(".")[2]: key for key in known} | dict(task.guesses if task else {})
+    if owners and method not in owners and (name.startswith("method.") or last not in guesses):
+        return SettingError(f"method={method} has no key {name!r}; method.{last} belongs to {' and '.join(owners)}.")
+    if (right := guesses.get(name) or guesses.get(last)) and right != name:
+        return SettingError(f"There is no key {name!r}. Did you mean {right!r}?")
+    if inside := [key for key in known if key.startswith(f"{name}.")]:
+        return SettingError(f"{name} is a group of keys. Give one of: {', '.join(inside)}.")
+    near = suggestion(name, [*known, *guesses])
+    for guess, key in guesses.items():
+        near = near.replace(f"mean {guess!r}", f"mean {key!r}") if guess not in known else near
+    return SettingError(f"There is no key {name!r}. {near if near.startswith('Did') else suggestion(name, known)}")
+
+
+def _is_group(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Settings)

@@ -1,0 +1,89 @@
+"""The entry point: it picks the command, shows notices, and turns each ending into an exit status."""
+
+import importlib
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import distneuro
+from distneuro.cli import help as help_pages
+from distneuro.cli.tasks import GUESSES, PACKAGES
+from distneuro.errors import SettingError, UserError, suggestion
+
+log = logging.getLogger("distneuro")
+
+_HELP = {"-h", "--help"}
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """0: done. 1: a failure. 2: the user's mistake. 130 or 143: ended by a signal."""
+    with _as_a_command():
+        try:
+            status = _dispatch(sys.argv[1:] if words is None else list(words))
+            sys.stdout.flush()
+        except UserError as error:
+            log.error("distneuro: %s", error)
+            return 2
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
+        except SystemExit as ending:
+            return ending.code if isinstance(ending.code, int) else 1
+        except BrokenPipeError:  # as in `distneuro --help | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 128 + signal.SIGPIPE
+        except Exception as error:
+            from distneuro.engine.host import WorkersLost
+
+            if not isinstance(error, OSError | MemoryError | WorkersLost):
+                raise
+            log.error("distneuro: %s", str(error) or "Out of memory.")
+            return 1
+    return status
+
+
+def _dispatch(words: list[str]) -> int:
+    if words[:1] == ["help"]:
+        words = [*words[1:2], "--help"]
+    name, rest = (words[0], words[1:]) if words else ("--help", [])
+    if name in _HELP or name == "--version":
+        print(help_pages.overview() if name in _HELP else f"distneuro {distneuro.__version__}")
+        return 0
+    if name == "submit":
+        return importlib.import_module("distneuro.launch.submit").main(rest)
+    if name not in PACKAGES and name not in help_pages.COMMANDS:
+        raise _unknown_command(name)
+    if _HELP.intersection(rest):
+        print(help_pages.of_task(name) if name in PACKAGES else help_pages.of_command(name))
+        return 0
+    if name in PACKAGES:
+        return importlib.import_module("distneuro.cli.solve").main(name, rest)
+    return importlib.import_module(f"distneuro.cli.{name}").main(rest)
+
+
+def _unknown_command(name: str) -> SettingError:
+    task = next((task for task, tried in GUESSES.items() if name.lower() in tried), None)
+    if name in ("sweep", "multirun", "-m"):
+        return SettingError("A sweep is written: distneuro TASK [FILE] -m key=a,b ...")
+    hint = f"Did you mean {task!r}?" if task else suggestion(name, [*PACKAGES, *help_pages.COMMANDS])
+    return SettingError(f"The first word must be a task or a command, not {name!r}. {hint}")
+
+
+@contextmanager
+def _as_a_command() -> Iterator[None]:
+    """Notices go to stderr, and SIGTERM unwinds the stack so that records are closed."""
+    handler, level = logging.StreamHandler(sys.stderr), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The run was interrupted")
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+        log.setLevel(level)
+        log.removeHandler(handler)

@@ -1,0 +1,80 @@
+"""`distneuro TASK`: one run, or a sweep."""
+
+import logging
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from distneuro.cli.arguments import Arguments, split
+from distneuro.cli.keys import Shared, keys_of
+from distneuro.cli.tasks import load_task
+from distneuro.cli.values import one_value
+from distneuro.tracking.recorder import recorder_for
+from distneuro.tracking.settings import locate
+
+if TYPE_CHECKING:
+    from distneuro.cli.config import Config
+    from distneuro.engine.method import Method
+
+log = logging.getLogger(__name__)
+
+
+def main(name: str, words: Sequence[str]) -> int:
+    task, arguments = load_task(name), split(words, ["--multirun", "--cfg"])
+    _start_mlflow_early(arguments)
+    from distneuro.cli.compose import configs_of
+
+    configs = configs_of(task, arguments)
+    if "--cfg" in arguments.flags:
+        return _print_settings(configs)
+    from distneuro.tracking import stored
+    from distneuro.tracking.folder import occupied
+
+    config = configs[0]
+    folder = Path(config.shared.out).expanduser().absolute() if config.shared.out else None
+    if folder and stored.holds_a_run(folder):
+        raise occupied(folder)
+    if len(configs) > 1 or "--multirun" in arguments.flags:
+        from distneuro.cli.sweep import start_sweep
+
+        return start_sweep(configs, folder)
+    method = config.prepare()
+    return solve(config, method, folder or stored.new_folder(f"{name} {method.input_name}"), resume=False)
+
+
+def solve(config: "Config", method: "Method", folder: Path, resume: bool) -> int:
+    """Run, print the summary, and return the exit status."""
+    from distneuro.cli.job import STATUSES, logger_for, run_job
+
+    with redirect_stdout(sys.stderr):  # Ray prints its notices on stdout
+        result = run_job(config, method, folder, resume=resume, progress=True, more=[logger_for(config)])
+    print(*result.summary(), f"run folder: {shown(folder)}", sep="\n")
+    if result.stopped_by in STATUSES:
+        log.info("To carry on: distneuro resume %s", shlex.quote(shown(folder)))
+    return STATUSES.get(result.stopped_by, 0)
+
+
+def shown(path: Path) -> str:
+    with suppress(ValueError):
+        path = path.relative_to(Path.cwd())
+    return str(path)
+
+
+def _start_mlflow_early(arguments: Arguments) -> None:
+    """Its import is the longest step of a small run. The side process touches no store until a run starts."""
+    enabled = one_value(keys_of(Shared)["tracking.enabled"], arguments.overrides.get("tracking.enabled", "true"))
+    if enabled and "--cfg" not in arguments.flags:
+        recorder_for(locate(arguments.overrides.get("tracking.uri")))
+
+
+def _print_settings(configs: Sequence["Config"]) -> int:
+    import yaml
+
+    from distneuro.tracking.record import nested, public
+
+    documents = [nested(public(config.values())) for config in configs]
+    yaml.safe_dump_all(documents, sys.stdout, sort_keys=False, allow_unicode=True)
+    return 0

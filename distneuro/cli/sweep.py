@@ -1,0 +1,209 @@
+"""Sweeps: many jobs in one folder, as the children of one MLflow run."""
+
+import functools
+import hashlib
+import logging
+import os
+import shlex
+import sys
+from collections import deque
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+
+from distneuro.cli.config import Config
+from distneuro.cli.job import STATUSES, logger_for, run_job, stored_settings
+from distneuro.cli.side_job import Shipments, run_shipped, unpack
+from distneuro.cli.solve import shown
+from distneuro.engine.cpus import usable_cpus
+from distneuro.engine.stop import Stop
+from distneuro.engine.workers import RAY_START_SECONDS
+from distneuro.errors import InputError, UserError
+from distneuro.tracking import locks, stored
+from distneuro.tracking.folder import new_about, occupied
+from distneuro.tracking.logger import sweep_record
+from distneuro.tracking.record import Record, as_text, public
+
+log = logging.getLogger(__name__)
+
+JOB_OVERHEAD_SECONDS = 0.4
+"""Reading the input, and drawing the plots."""
+
+
+class Job(NamedTuple):
+    name: str
+    folder: Path
+    config: Config
+    files: dict[str, str]
+    """By key, the hash of each file that it reads, from when the sweep began."""
+
+
+def start_sweep(configs: Sequence[Config], folder: Path | None) -> int:
+    _refuse_if_no_job_can_start(configs)
+    values = [config.values() for config in configs]
+    varied = [key for key in dict.fromkeys(key for each in values for key in each) if _differs(key, values)]
+    files = {Path(each["input"]).name for each in values if each.get("input")}
+    subject = f"{configs[0].task.name} {files.pop() if len(files) == 1 else ''}".strip()
+    folder = folder or stored.new_folder(f"sweep {subject}")
+    jobs = []
+    for number, (config, each) in enumerate(zip(configs, values, strict=True)):
+        home = folder / f"{number:0{len(str(len(configs) - 1))}}_{stored.slug(name := _job_name(each, varied))}"
+        jobs.append(Job(name, home, config, _hashes(config)))
+    with locks.claimed(folder):
+        if stored.holds_a_run(folder):
+            raise occupied(folder)
+        return Sweep(folder, new_about(), f"{subject}: sweep over {', '.join(varied) or 'one job'}", jobs).run()
+
+
+class Sweep:
+    """With `workers=auto` each job has one CPU, and jobs run side by side once that repays the start of Ray."""
+
+    def __init__(self, folder: Path, about: Record, name: str, jobs: Sequence[Job]) -> None:
+        self.folder, self.about, self.name, self.jobs = folder, about, name, jobs
+        self._errors: list[Exception] = []
+        self._seconds: list[float] = []
+        self._finished = 0
+
+    def run(self) -> int:
+        """Do what is missing, and return the exit status. The caller holds the folder."""
+        done = [stored.is_finished(stored.read_result(job.folder), job.config.shared.stop) for job in self.jobs]
+        missing = deque(job for job, finished in zip(self.jobs, done, strict=True) if not finished)
+        for job in missing:
+            for key, found in _hashes(job.config).items():
+                if found != job.files.get(key, found):
+                    raise InputError(f"{job.config.paths()[key]} has changed since the sweep began. Restore it.")
+        self._write_plan()
+        config, self._finished = self.jobs[0].config, sum(done)
+        record = sweep_record(config.shared.tracking, config.task.name, self.folder, self.about, self.name, len(done))
+        try:
+            with redirect_stdout(sys.stderr), record as errors:
+                for job in (job for job, finished in zip(self.jobs, done, strict=True) if finished):
+                    self._log(job)
+                while missing and not self._side_by_side_pays(missing):
+                    self._run_here(missing.popleft())
+                if missing:
+                    self._run_side_by_side(list(missing))
+                errors += self._errors
+        finally:
+            self._print_summary()
+        return 1 if self._errors else 0
+
+    def _write_plan(self) -> None:
+        jobs = [
+            {"name": name, "folder": home.name, "files": files, "settings": public(stored_settings(config, home))}
+            for name, home, config, files in self.jobs
+        ]
+        stored.write_document(self.folder / stored.SWEEP, {"run": self.about, "name": self.name, "jobs": jobs})
+
+    def _side_by_side_pays(self, jobs: Sequence[Job]) -> bool:
+        keys = jobs[0].config.shared
+        if any(job.config.shared.workers != "auto" for job in jobs):
+            return False
+        if keys.address or os.environ.get("RAY_ADDRESS"):
+            return True
+        usual = sum(self._seconds) / max(1, len(self._seconds))
+        stops = [job.config.shared.stop for job in jobs]
+        expected = sum(stop.seconds if stop.seconds and stop == Stop(seconds=stop.seconds) else usual for stop in stops)
+        expected += JOB_OVERHEAD_SECONDS * len(jobs)
+        return expected * (1 - 1 / min(usable_cpus(), len(jobs))) > RAY_START_SECONDS
+
+    def _open(self, job: Job) -> Config:
+        """Make the job's folder, so that even one that cannot start has a record; return what it runs with."""
+        config = job.config.changed({"workers": 0}) if job.config.shared.workers == "auto" else job.config
+        if not (job.folder / stored.CONFIG).exists():
+            job.folder.mkdir(exist_ok=True)
+            stored.write_config(job.folder, new_about(), public(stored_settings(config, job.folder)))
+        return config
+
+    def _run_here(self, job: Job) -> None:
+        config, logger = self._open(job), logger_for(job.config, job.name, self.about["key"])
+        try:
+            result = run_job(
+                config, config.prepare(), job.folder, resume=True, progress=sys.stderr.isatty(), more=[logger]
+            )
+        except Exception as error:
+            self._fail(job, error)
+            return
+        self._note(job)
+        if result.stopped_by in STATUSES:
+            raise SystemExit(STATUSES[result.stopped_by])
+
+    def _run_side_by_side(self, jobs: Sequence[Job]) -> None:
+        from distneuro.engine.side_by_side import side_by_side
+
+        shipments = Shipments([(job.folder, functools.partial(self._open, job)) for job in jobs])
+        for index, value in side_by_side(run_shipped, shipments, address=jobs[0].config.shared.address):
+            if isinstance(value, Exception):
+                self._fail(jobs[index], value)
+            elif not isinstance(value, BaseException):
+                unpack(value, jobs[index].folder)
+                self._log(jobs[index])
+                self._note(jobs[index])
+
+    def _log(self, job: Job, error: str | None = None) -> None:
+        if logger := logger_for(job.config, job.name, self.about["key"]):
+            logger.log_folder(job.folder, error)
+
+    def _note(self, job: Job) -> None:
+        if result := stored.read_result(job.folder):
+            self._seconds.append(result["seconds"])
+            self._finished += result["stopped_by"] not in STATUSES
+            figures = (result[name] for name in ("objective_name", "objective", "seconds"))
+            log.info("%s %s: %s %s in %.3g s", self._count(), job.name, *figures)
+
+    def _fail(self, job: Job, error: Exception) -> None:
+        self._errors.append(error)
+        trace = None if isinstance(error, UserError) else error
+        log.error("%s %s failed: %s", self._count(), job.name, error, exc_info=trace)
+        self._log(job, f"{type(error).__name__}: {error}")
+
+    def _count(self) -> str:
+        return f"[{self._finished + len(self._errors)}/{len(self.jobs)}]"
+
+    def _print_summary(self) -> None:
+        failed = f", {len(self._errors)} failed" if self._errors else ""
+        print(
+            f"{self._finished} of {len(self.jobs)} jobs finished{failed}",
+            f"sweep folder: {shown(self.folder)}",
+            sep="\n",
+        )
+        if self._finished < len(self.jobs):
+            log.info("To do what is missing: distneuro resume %s", shlex.quote(shown(self.folder)))
+        else:
+            log.info("To rank the jobs: distneuro compare %s", shlex.quote(shown(self.folder)))
+
+
+def _refuse_if_no_job_can_start(configs: Sequence[Config]) -> None:
+    errors = []
+    for config in {(config.keys, config.method): config for config in configs}.values():
+        try:
+            config.prepare()
+        except UserError as error:
+            errors.append(error)
+        else:
+            return
+    raise errors[0]
+
+
+def _differs(key: str, values: Sequence[Record]) -> bool:
+    """A method's key differs only if it does so within one method."""
+    cases = {(each["method"] if key.startswith("method.") else "", each[key]) for each in values if key in each}
+    return len(cases) > len({method for method, _ in cases})
+
+
+def _job_name(values: Record, varied: Sequence[str]) -> str:
+    others = [key for key in varied if key in values and key not in ("input", "method", "seed")]
+    words = [f"{key.removeprefix('method.')}={as_text(values[key])}" for key in others]
+    return " ".join([Path(values.get("input") or "").stem, values["method"], *words, f"seed={values['seed']}"]).strip()
+
+
+def _hashes(config: Config) -> dict[str, str]:
+    files = {key: path for key, path in config.paths().items() if isinstance(path, str) and Path(path).is_file()}
+    return {key: _hash(path, Path(path).stat().st_mtime_ns) for key, path in files.items()}
+
+
+@functools.cache
+def _hash(path: str, changed_at: int) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

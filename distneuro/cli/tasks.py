@@ -1,0 +1,31 @@
+"""The tasks, found by name. Only the one that is asked for is imported."""
+
+import importlib
+from pathlib import Path
+
+from distneuro.errors import SettingError, suggestion
+from distneuro.settings import Task
+
+PACKAGES = {"tsp": "tsp", "ising": "boltzmann", "recall": "hopfield", "evolve": "evolve", "gas": "gas"}
+GUESSES = {
+    "tsp": ("atsp", "tour", "route", "salesman"),
+    "ising": ("qubo", "maxcut", "max-cut", "max_cut", "boltzmann", "anneal", "sample", "spin"),
+    "recall": ("hopfield", "memory", "denoise"),
+    "evolve": ("ga", "genetic", "neuroevolution", "train", "xor", "network"),
+    "gas": ("som", "kohonen", "kmeans", "k-means", "neural-gas", "neural_gas", "neuralgas", "cluster", "vq"),
+}
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+"""Inside the package in a wheel, and beside it in a checkout."""
+
+
+def load_task(name: str) -> Task:
+    if name not in PACKAGES:
+        raise SettingError(f"There is no task {name!r}. {suggestion(str(name), PACKAGES)}")
+    return importlib.import_module(f"distneuro.{PACKAGES[name]}.settings").TASK
+
+
+def group(task: Task, name: str) -> dict[str, Path]:
+    """The files of a task's config group, `method` or `preset`, by name."""
+    return {path.stem: path for path in sorted((CONF / task.name / name).glob("*.yaml"))}

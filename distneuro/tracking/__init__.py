@@ -1,0 +1,1 @@
+"""What is kept of a run: its folder and its MLflow record; and the comparison of such records."""

@@ -1,0 +1,95 @@
+"""A run as plain data, the same for its folder and for MLflow."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from distneuro.tracking.settings import without_secrets
+
+if TYPE_CHECKING:
+    from distneuro.engine.loop import Run
+    from distneuro.engine.result import Result
+
+Record = dict[str, Any]
+
+SIGNALLED = ("interrupt", "terminate")
+_FIGURES = ("objective", "seconds", "rounds", "steps", "evaluations", "stopped_by", "workers", "parts", "mlflow_run_id")
+
+
+def flattened(tree: Mapping[str, Any], prefix: str = "") -> Record:
+    """Keys as the command line has them: `stop.seconds`, and `method` for the method's name."""
+    flat: Record = {}
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{name}.")
+        else:
+            key = f"{prefix}{name}"
+            flat["method" if key == "method.name" else key] = value
+    return flat
+
+
+def nested(flat: Mapping[str, Any]) -> Record:
+    """The inverse of `flattened`."""
+    tree: Record = {}
+    for key, value in flat.items():
+        *groups, name = ("method.name" if key == "method" else key).split(".")
+        branch = tree
+        for group in groups:
+            branch = branch.setdefault(group, {})
+        branch[name] = value
+    return tree
+
+
+def plain(value: Any) -> Any:
+    """What strict JSON can hold: lists for arrays and tuples, None for a number that is not finite."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def as_text(value: Any) -> str:
+    """A value as the command line would take it."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(as_text, value))
+    return value.encode(errors="replace").decode() if isinstance(value, str) else json.dumps(value)
+
+
+def public(settings: Mapping[str, Any]) -> Record:
+    """Flat settings as they may be stored."""
+    uris = {key: without_secrets(settings[key]) for key in ("address", "tracking.uri") if settings.get(key)}
+    return plain({**settings, **uris})
+
+
+def settings_of(run: "Run", more: Mapping[str, Any]) -> Record:
+    method = {"name": run.method.settings.name, **dataclasses.asdict(run.method.settings)}
+    known = {"method": method, **dataclasses.asdict(run.placement), "stop": dataclasses.asdict(run.stop)}
+    return public({"task": run.method.task, **flattened(more), **flattened(known)})
+
+
+def subject_of(run: "Run") -> Record:
+    """What is known at the start: the problem, and where it is being solved."""
+    from distneuro.tracking.environment import environment
+
+    method = run.method
+    return {
+        "task": method.task,
+        "method": method.settings.name,
+        "seed": run.placement.seed,
+        "input_name": method.input_name or "unnamed",
+        "input_hash": method.input_hash(),
+        "objective_name": method.objective_name,
+        "maximise": bool(method.maximise),
+        "environment": environment(),
+    }
+
+
+def outcome_of(result: "Result") -> Record:
+    return plain({**{name: getattr(result, name) for name in _FIGURES}, "details": result.details})

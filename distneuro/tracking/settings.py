@@ -1,0 +1,80 @@
+"""The keys of logging, comparing and viewing; and which MLflow store they mean."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+from urllib.parse import unquote
+
+from distneuro.errors import SettingError
+from distneuro.settings import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreKey(Settings):
+    prefix: ClassVar[str] = "tracking."
+
+    uri: str | None = setting(None, "a server, a database or a folder; else MLFLOW_TRACKING_URI, else mlruns/mlflow.db")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracking(StoreKey):
+    experiment: str | None = setting(None, "the MLflow experiment; else MLFLOW_EXPERIMENT_NAME, else the task's name")
+    enabled: bool = setting(True, "log to MLflow; the run folder is written either way")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.experiment is not None and not (self.experiment.strip() and len(self.experiment) <= 200):
+            raise SettingError(f"tracking.experiment must have 1 to 200 characters, not {self.experiment!r}.")
+
+    def experiment_for(self, task: str) -> str:
+        return self.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparing(Settings):
+    experiment: str | None = setting(None, "all runs of this MLflow experiment")
+    filter: str | None = setting(None, "the runs that match an MLflow search, such as \"params.method = 'hybrid'\"")
+    target: float | None = setting(None, "what counts as success; else the runs' stop.target, else the best found")
+    against: str = setting("seconds", "the cost that is drawn and tested", choices=["seconds", "evaluations"])
+    out: str | None = setting(None, "where the report goes; else comparison/ in the sweep's folder, else outputs/")
+    tracking: StoreKey = field(default_factory=StoreKey)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Viewing(Settings):
+    port: int | None = setting(None, "else the first free one from 5000", low=1, high=65535)
+    tracking: StoreKey = field(default_factory=StoreKey)
+
+
+def locate(uri: str | None) -> Path | str:
+    """The absolute path of a local SQLite store, or the URI of any other."""
+    from_environment = os.environ.get("MLFLOW_TRACKING_URI")
+    if not uri or (from_environment and uri == without_secrets(from_environment)):
+        uri = from_environment or "mlruns"  # a run folder holds the URI without its password
+    if uri.startswith("sqlite:///"):
+        return Path(unquote(uri.removeprefix("sqlite:///"))).expanduser().absolute()
+    if uri.startswith("file:"):
+        uri = unquote(re.sub("^file:(//)?", "", uri))
+    elif "://" in uri or uri == "databricks":
+        return uri
+    path = Path(uri).expanduser().absolute()
+    return path if path.suffix in (".db", ".sqlite") else path / "mlflow.db"
+
+
+def without_secrets(uri: str) -> str:
+    """A URI without its user, password and query, any of which may hold a token."""
+    if "://" not in uri or uri.startswith(("sqlite:", "file:")):
+        return uri
+    scheme, rest = uri.split("://", 1)
+    return f"{scheme}://{re.sub(r'^[^/?]*@|^[^/?]*:.*@', '', rest, count=1).partition('?')[0]}"
+
+
+def scrubbed(text: str, uri: str) -> str:
+    """A library's message, which may quote pieces of `uri`, without the secret ones."""
+    public = without_secrets(uri)
+    pieces = {piece for piece in re.split("[:/@?&=]", uri) if piece not in re.split("[:/]", public)}
+    for piece in sorted(pieces | set(map(unquote, pieces)), key=len, reverse=True):
+        text = text.replace(piece, "***") if piece else text
+    return text

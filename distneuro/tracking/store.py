@@ -1,0 +1,130 @@
+"""Opening an MLflow store safely. A local one is an SQLite file, with the artifacts beside it."""
+
+import logging
+import os
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from distneuro.errors import InputError
+from distneuro.tracking import locks
+
+QUIET = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "8"}
+"""With MLflow's own values, one call to a dead server takes minutes. The user's values win."""
+_STALE_LOCK_SECONDS = 60.0
+
+
+def import_mlflow() -> Any:
+    os.environ.update({**_IMPATIENT, **os.environ, **QUIET})
+    import mlflow
+
+    for name in ("mlflow", "alembic"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    return mlflow
+
+
+class Store:
+    """`location` is as `settings.locate` gives it; `client` is an `MlflowClient`."""
+
+    def __init__(self, location: Path | str, create: bool = False) -> None:
+        mlflow = import_mlflow()
+        self._location = location
+        if isinstance(location, Path) and not location.exists():
+            if not create:
+                raise InputError(f"There is no MLflow store at {location}. Run something here, or give tracking.uri=.")
+            _create(location)
+        if "://" in str(location) and not str(location).startswith("http"):
+            import mlflow.store.db.utils
+
+            mlflow.store.db.utils.MAX_RETRY_COUNT = 1  # a database server that is down is tried for 100 s otherwise
+        self.uri = sqlite_uri(location) if isinstance(location, Path) else location
+        self.client = mlflow.MlflowClient(self.uri)
+        self._experiments: dict[str, str] = {}
+
+    def experiment(self, name: str) -> str:
+        """The id of an experiment, which is made if need be. A deleted one keeps its name, so `NAME-2` follows it."""
+        for number in count(1):
+            if name in self._experiments:
+                break
+            numbered = name if number == 1 else f"{name}-{number}"
+            found = self.client.get_experiment_by_name(numbered) or self._new_experiment(numbered)
+            if found.lifecycle_stage == "active":
+                self._experiments[name] = found.experiment_id
+        return self._experiments[name]
+
+    def runs(self, experiments: Sequence[str], query: str) -> Iterator[Any]:
+        """Every run that matches, the latest first."""
+        token = None
+        while True:
+            page = self.client.search_runs(experiments, query, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def _new_experiment(self, name: str) -> Any:
+        from mlflow.exceptions import MlflowException
+
+        artifacts = (self._location.parent / "artifacts").as_uri() if isinstance(self._location, Path) else None
+        try:
+            # The tag opens the UI on the table of runs, and not on its pages for language models.
+            self.client.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
+        except MlflowException:
+            if not self.client.get_experiment_by_name(name):  # else another run was quicker
+                raise
+        return self.client.get_experiment_by_name(name)
+
+
+def sqlite_uri(path: Path) -> str:
+    """Where the file system has no locks, SQLite is told to lock by making a directory, which works everywhere."""
+    from sqlalchemy import URL
+
+    if _can_lock(path):
+        return URL.create("sqlite", database=str(path)).render_as_string()
+    with suppress(OSError):
+        if time.time() - (lock := Path(f"{path}.lock")).stat().st_mtime > _STALE_LOCK_SECONDS:
+            lock.rmdir()  # left by a killed process: no transaction of MLflow's lasts so long
+    # With its slashes quoted, the name has no parent folders for MLflow to create.
+    name = f"file:{quote(os.fsencode(path), safe='')}"
+    return URL.create("sqlite", database=name, query={"uri": "true", "vfs": "unix-dotfile"}).render_as_string()
+
+
+def _can_lock(path: Path) -> bool:
+    """Tried on a file of its own, since a busy store and one without locks fail alike."""
+    try:
+        with (
+            tempfile.NamedTemporaryFile(dir=path.parent, prefix=".probe") as probe,
+            closing(sqlite3.connect(probe.name, timeout=0)) as database,
+        ):
+            database.execute("PRAGMA user_version")
+    except sqlite3.OperationalError:
+        return False
+    except OSError:
+        return True  # a store that can only be read
+    return True
+
+
+def _create(path: Path) -> None:
+    """MLflow's own first use breaks when runs start together or one is interrupted. This is all or nothing."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = locks.acquire(path.with_name(f".{path.name}.creating"), 100.0)
+    try:
+        if not path.exists():
+            with tempfile.TemporaryDirectory() as scratch:
+                import_mlflow().MlflowClient(sqlite_uri(new := Path(scratch, "new.db")))
+                Path(shutil.copyfile(new, path.with_name(f".{path.name}.draft"))).replace(path)
+    finally:
+        lock.release()
