@@ -1,0 +1,6 @@
+# @package _global_
+# Networks evolved on islands. The keys are in distneuro/evolve/settings.py.
+defaults:
+  - /config
+  - method: cma
+  - _self_

@@ -1,0 +1,2 @@
+# Islands of CMA-ES and of the genetic algorithm in turn.
+name: mixed

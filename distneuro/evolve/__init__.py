@@ -1,0 +1,1 @@
+"""Evolution on islands, of feed-forward networks and of users' own vectors."""

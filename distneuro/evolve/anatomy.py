@@ -1,0 +1,101 @@
+"""How a genome becomes a network."""
+
+import itertools
+import math
+
+import numpy as np
+
+from distneuro.errors import SettingError
+from distneuro.evolve.examples import Examples
+from distneuro.evolve.fitness import Exam
+from distneuro.evolve.network import Network, Scaling, squashed_units
+
+MOST_GENES = 200_000
+_GAINS = (2.4, 4.0, 5.0)
+"""Of the first, the middle and the last layer of a gate's network."""
+_GENTLE_GAINS = (2.0, 2.0, 3.0)
+
+
+class Anatomy:
+    """In the `textbook` form a gene is a weight. Otherwise units see inputs that are centred on zero, and weights are
+    scaled to their layer's fan-in: the same networks, in coordinates where a search goes several times as fast.
+    """
+
+    def __init__(self, examples: Examples, hidden: tuple[int, ...] | None, textbook: bool) -> None:
+        assert examples.targets is not None
+        self.examples, training = examples, ~examples.held
+        self.encoded, self.targets = examples.encoded[training], examples.targets[training]
+        self.squashed = squashed_units(examples.labels)
+        hidden = suitable_layers(examples) if hidden is None else tuple(units for units in hidden if units)
+        self.widths = (self.encoded.shape[1], *hidden, len(self.squashed))
+        self.layers = list(itertools.pairwise(self.widths))
+        self.genes = sum((fan_in + 1) * units for fan_in, units in self.layers)
+        if self.genes > MOST_GENES:
+            shape = "-".join(map(str, self.widths))
+            raise SettingError(f"A {shape} network has {self.genes:,} weights; the limit is {MOST_GENES:,}.")
+        self.centre = 0.0 if textbook else 0.5
+        self.gains = np.ones(self.genes) if textbook else self._gains(_GAINS if examples.exact else _GENTLE_GAINS)
+        bits = ((self.encoded == 0) | (self.encoded == 1)).all(axis=0)
+        self.input_scaling = _standardising(self.encoded, bits, *((0, 1) if textbook else (0.5, 0.5)))
+        self.output_scaling = _standardising(self.targets, self.squashed, 0, 1)
+
+    def exam(self, dtype: str, order: np.ndarray | slice) -> Exam:
+        """The training rows, in this order, as the kernel takes them."""
+        factors = np.full(self.genes, -math.log2(math.e))
+        fan_in, outputs = self.layers[-1]
+        factors[-(fan_in + 1) * outputs :].reshape(outputs, -1)[~self.squashed] = 1
+        return Exam(
+            inputs=np.ascontiguousarray(self.input_scaling.inward(self.encoded[order]), dtype),
+            targets=np.ascontiguousarray(self.output_scaling.inward(self.targets[order]), dtype),
+            widths=np.array(self.widths),
+            squashed=self.squashed,
+            scales=(self.gains * factors).astype(dtype),
+            centre=self.centre,
+        )
+
+    def network(self, genome: np.ndarray) -> Network:
+        values, weights, biases, start = genome * self.gains, [], [], 0
+        for layer, (fan_in, units) in enumerate(self.layers):
+            block = values[start : (start := start + (fan_in + 1) * units)].reshape(units, -1).T
+            weights.append(np.ascontiguousarray(block[1:]))
+            biases.append(block[0] - self.centre * block[1:].sum(axis=0) if layer else block[0].copy())
+        examples = self.examples
+        return Network(
+            weights=weights,
+            biases=biases,
+            inputs=examples.inputs,
+            labels=examples.labels,
+            input_scaling=self.input_scaling,
+            output_scaling=self.output_scaling,
+            named=examples.named,
+            flat=examples.flat,
+        )
+
+    def _gains(self, by_place: tuple[float, float, float]) -> np.ndarray:
+        gains = []
+        for layer, (fan_in, units) in enumerate(self.layers):
+            gain = by_place[2 if layer == len(self.layers) - 1 else min(layer, 1)] / math.sqrt(fan_in)
+            # Hidden units span half as much as inputs do.
+            gains += ([gain] + [2 * gain if layer else gain] * fan_in) * units
+        return np.array(gains)
+
+
+def suitable_layers(examples: Examples) -> tuple[int, ...]:
+    """A gate's layers widen with its inputs. A table with few inputs can afford a second layer."""
+    inputs = examples.encoded.shape[1]
+    if examples.exact:
+        units = 4 if inputs <= 2 else 8 if inputs <= 6 else 16
+        return (units * min(2, len(examples.labels)),) * 2
+    return (16, 16) if inputs <= 3 else (16,)
+
+
+def _standardising(values: np.ndarray, fixed: np.ndarray, offset: float, scale: float) -> Scaling:
+    """To mean 0 and deviation 1, apart from the `fixed` columns, which take this `offset` and `scale`."""
+    scaling = Scaling(np.full(len(fixed), float(offset)), np.full(len(fixed), float(scale)))
+    if not fixed.all():
+        free = values[:, ~fixed]
+        size = np.maximum(np.abs(free).max(axis=0), np.finfo(np.float64).tiny)
+        free, constant = free / size, (free == free[0]).all(axis=0)
+        scaling.offset[~fixed] = free.mean(axis=0) * size
+        scaling.scale[~fixed] = np.where(constant, np.maximum(size, 1), free.std(axis=0) * size)
+    return scaling

@@ -1,0 +1,37 @@
+"""`distneuro evolve`."""
+
+from pathlib import Path
+
+from distneuro.engine.method import Method
+from distneuro.errors import SettingError
+from distneuro.evolve.gates import gate_examples
+from distneuro.evolve.network import Network
+from distneuro.evolve.network_result import NetworkResult
+from distneuro.evolve.prediction import Prediction
+from distneuro.evolve.reading import examples_for, table_examples
+from distneuro.evolve.settings import EvolveKeys, Lesson, MethodSettings
+from distneuro.tables.read import read_table
+
+
+def prepare(keys: EvolveKeys, settings: MethodSettings) -> Method[NetworkResult]:
+    if keys.input is None:
+        _refuse(keys, ["label", "columns", "network"], "needs a table: distneuro evolve FILE ...")
+        examples = gate_examples("xor" if keys.gate is None else keys.gate, keys)
+    else:
+        _refuse(keys, ["gate"], "stands instead of a table. Give one of the two.")
+        table = read_table(keys.input, **keys.table_options())
+        if keys.network is not None:
+            _refuse(keys, ["columns", *vars(Lesson())], "is for training, and network= only predicts.")
+            saved = Path(keys.network)
+            network = Network.load(saved / "network.npz" if saved.is_dir() else saved)
+            return Prediction(network, examples_for(network, table))
+        examples = table_examples(table, keys)
+    from distneuro.evolve.training import Training  # Predicting needs no numba.
+
+    return Training(examples, keys.hidden, settings)
+
+
+def _refuse(keys: EvolveKeys, names: list[str], reason: str) -> None:
+    for name in names:
+        if getattr(keys, name) != getattr(EvolveKeys, name):
+            raise SettingError(f"{name}= {reason}")

@@ -1,0 +1,147 @@
+"""The rows that a network learns from or is judged by."""
+
+import logging
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distneuro.errors import InputError, SettingError
+from distneuro.evolve.columns import (
+    CLASS,
+    NUMBER,
+    TRUTH,
+    Column,
+    by_column,
+    complete,
+    encode,
+    input_column,
+    label_column,
+    named_values,
+)
+from distneuro.evolve.settings import Lesson
+
+if TYPE_CHECKING:
+    from distneuro.tables.table import Table
+
+log = logging.getLogger(__name__)
+
+MOST_CELLS = 2**28
+HELD_OUT, FEWEST_TO_HOLD_OUT = 0.2, 50
+_COUNTER = re.compile(r"(?i:(.*[ _.-])?id|index|unnamed: 0)|.*[a-z](Id|ID)")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Examples:
+    name: str
+    inputs: Sequence[Column]
+    labels: Sequence[Column]
+    encoded: np.ndarray
+    """By row and input unit."""
+    targets: np.ndarray | None
+    """By row and output unit; None if the labels are not known."""
+    held: np.ndarray
+    """By row: kept from training."""
+    exact: bool = False
+    """A whole truth table, which cannot be overfitted."""
+    named: bool = True
+    flat: bool = True
+    table: "Table | None" = None
+
+    def scores(self, outputs: np.ndarray, rows: np.ndarray) -> dict[str, float]:
+        """The RMS error in these rows (a mask) and, where there are classes, how many rows have them all right."""
+        assert self.targets is not None
+        outputs, targets = outputs[rows], self.targets[rows]
+        scores: dict[str, float] = {"rows": len(targets), "rms": rms(outputs - targets)}
+        pairs = zip(by_column(self.labels, outputs), by_column(self.labels, targets), strict=True)
+        misses = [each.decide(found) != each.decide(true) for (each, found), (_, true) in pairs if each.kind != NUMBER]
+        if misses:
+            wrong = int(np.count_nonzero(sum(misses)))
+            scores.update(rows_wrong=wrong, accuracy=1 - wrong / len(targets))
+        return scores
+
+
+def rms(errors: np.ndarray) -> float:
+    """Without overflow or underflow in the squares."""
+    largest = float(np.abs(errors).max())
+    return largest and largest * math.sqrt(float(np.square(errors / largest).sum()) / errors.size)
+
+
+def array_examples(X: Any, y: Any, lesson: Lesson) -> Examples:
+    (inputs, named), (labels, _) = named_values(X, "x"), named_values(y, "y")
+    inputs = {name: complete(name, values) for name, values in inputs.items()}
+    labels = {name: complete(name, values, keep_text=True) for name, values in labels.items()}
+    if named:
+        inputs = without_identifiers(inputs)
+    return new_examples("", inputs, labels, lesson, named=named, flat=np.ndim(y) == 1)
+
+
+def new_examples(
+    name: str, inputs: Mapping[str, np.ndarray], labels: Mapping[str, np.ndarray], lesson: Lesson, **more: Any
+) -> Examples:
+    """From columns by name. With no `lesson.holdout`, a truth table or a handful of rows is used whole."""
+    if not inputs or not labels:
+        raise InputError(f"{name or 'A network'} needs at least one input column and one label.")
+    rows, labelled = (len(next(iter(columns.values()))) for columns in (inputs, labels))
+    if rows != labelled or not rows:
+        raise InputError(f"X has {rows} rows and y has {labelled}. They need as many, and at least one.")
+    input_columns = [input_column(*pair) for pair in inputs.items()]
+    label_columns = [label_column(*pair, lesson.kind) for pair in labels.items()]
+    if rows * (units := sum(column.width for column in input_columns + label_columns)) > MOST_CELLS:
+        raise InputError(f"{rows} rows of {units} encoded columns are over the limit of {MOST_CELLS:,} cells.")
+    encoded, targets = encode(input_columns, [*inputs.values()]), encode(label_columns, [*labels.values()])
+    exact = all(column.kind == TRUTH or len(column.levels) == 2 for column in label_columns) and _is_whole(encoded)
+    share = HELD_OUT * (rows >= FEWEST_TO_HOLD_OUT and not exact) if lesson.holdout is None else lesson.holdout
+    held = _held_out(share, *by_column(label_columns, targets)[0], lesson.split_seed)
+    return Examples(
+        name=name,
+        inputs=input_columns,
+        labels=label_columns,
+        encoded=encoded,
+        targets=targets,
+        held=held,
+        exact=exact and not share,
+        **more,
+    )
+
+
+def without_identifiers(inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Leave out what only tells rows apart: a network would learn it by heart, and fail on new rows."""
+    kept = {name: values for name, values in inputs.items() if not _identifies(name, values)}
+    if left_out := [repr(name) for name in inputs if name not in kept]:
+        log.warning("Leaving out what looks like an identifier or free text: column %s.", ", ".join(left_out))
+    return kept
+
+
+def _identifies(name: str, values: np.ndarray) -> bool:
+    if values.dtype.kind == "U":
+        return len(np.unique(values)) > max(4, min(len(values) // 2, 200))
+    return bool(_COUNTER.fullmatch(name)) and len(np.unique(values)) == len(values) > 2
+
+
+def _is_whole(encoded: np.ndarray) -> bool:
+    """Whether each pattern of two values a column is there once."""
+    rows, width = encoded.shape
+    if width > 30 or rows != 2**width:
+        return False
+    high = encoded == encoded.max(axis=0)
+    two_valued = (high | (encoded == encoded.min(axis=0))).all()
+    return bool(two_valued) and len(set((high @ 2 ** np.arange(width)).tolist())) == rows
+
+
+def _held_out(share: float, label: Column, targets: np.ndarray, seed: int) -> np.ndarray:
+    """Rows at even steps through a shuffle that is sorted by the first label, so that each class gives its share."""
+    rows = len(targets)
+    held = np.zeros(rows, bool)
+    if not share:
+        return held
+    if not 0 < (count := round(share * rows)) < rows:
+        raise SettingError(f"holdout={share} of {rows} rows leaves none to {'train on' if count else 'hold out'}.")
+    order = np.random.default_rng(seed).permutation(rows)
+    if label.kind in (TRUTH, CLASS):
+        order = order[np.argsort(label.decide(targets)[order], kind="stable")]
+    held[order[(2 * np.arange(count) + 1) * rows // (2 * count)]] = True
+    return held

@@ -1,0 +1,167 @@
+"""Minimising the user's own function of a vector."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import is_jitted
+
+from distneuro.engine.kernels import kernel
+from distneuro.engine.method import Ask
+from distneuro.engine.state import State, digest, shared
+from distneuro.engine.stop import Budget
+from distneuro.errors import InputError
+from distneuro.evolve.breeding import Species, breed
+from distneuro.evolve.method import Evolution
+from distneuro.evolve.population import Islands, end_generation, keep_best
+from distneuro.evolve.result import IslandResult
+from distneuro.evolve.settings import MethodSettings
+from distneuro.islands.migration import Traffic
+
+MOST_FULL_GENES = 100
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class VectorResult(IslandResult):
+    x: np.ndarray
+
+    def save(self, folder: Path) -> None:
+        from distneuro.tables.write import write_table
+
+        super().save(folder)
+        write_table(folder / "solution.csv", {"variable": np.arange(len(self.x)), "value": self.x})
+
+
+class VectorSearch(Evolution[VectorResult]):
+    """A gene of -1 is the lower bound and 1 the upper; beyond them it is reflected back.
+
+    Nothing is known of the function's cost, so a round is a small share of the run so far. With a plain function it
+    starts from one call for each island.
+    """
+
+    objective_name = "loss"
+
+    def __init__(self, loss: Callable[..., Any], bounds: Any, batched: bool, settings: MethodSettings) -> None:
+        if not callable(loss):
+            raise InputError(f"loss must be a function of a vector, not {type(loss).__name__}.")
+        self.loss, self.bounds, self.batched = loss, _checked_bounds(bounds), batched
+        self.input_name = getattr(loss, "__name__", type(loss).__name__)
+        self._plain = not batched and not is_jitted(loss)
+        genes = len(self.bounds)
+        species = Species(
+            genes=genes,
+            dtype="float64",
+            least_gain=1e-9,
+            repels=False,
+            size=4 + int(3 * math.log(genes)) + 2,
+            sigma=0.4,
+            patience=30 + 4 * genes,
+            full_covariance=genes <= MOST_FULL_GENES,
+        )
+        super().__init__(settings, species)
+
+    def fingerprint(self) -> str:
+        code = getattr(getattr(self.loss, "py_func", self.loss), "__code__", None)
+        constants = code and [each for each in code.co_consts if isinstance(each, int | float | str)]
+        return digest(self.bounds, self.input_name, constants)
+
+    def brief(self, driver: State, budget: Budget) -> State:
+        size, scored, islands = driver["size"], driver["scored"], driver["islands"]
+        so_far = driver["evaluations"] // islands
+        turns = min(max(1, so_far // 16), 16 * size) if self._plain else min(max(size, so_far // 8), 2**14)
+        turns = max(1, min(turns, budget.steps * size - scored, budget.evaluations // islands))
+        if scored + turns > size:
+            turns -= (scored + turns) % size
+        return {"turns": turns, "target": budget.target}
+
+    def run_turns(self, part: State, stock: tuple[Any, ...], traffic: Traffic, message: State) -> int:
+        islands, first, generation = stock[0], message["scored"], message["generations"]
+        count, size = islands.costs.shape
+        done = 0
+        while done < message["turns"]:
+            if first == 0:
+                breed(*stock)
+                islands.costs.fill(math.inf)
+            end, generation = min(size, first + message["turns"] - done), generation + 1
+            costs = self._score(_vectors(islands.members, first, end, self.bounds))
+            lowest = _take_costs(islands, traffic, costs.reshape(count, -1), first, generation)
+            done, first = done + end - first, 0
+            if lowest <= message["target"]:
+                break
+        return done
+
+    def objective_of(self, genome: np.ndarray, cost: float) -> float:
+        return cost
+
+    def settled(self, driver: State) -> bool:
+        stalled = driver["generations"] - driver["gained_at"]
+        return stalled >= max(4 * self.species.patience, driver["gained_at"] // 2)
+
+    def finish(self, driver: State, ask: Ask) -> VectorResult:
+        if driver["genome"] is None:
+            raise InputError(f"The loss was NaN or infinite for all {driver['evaluations']} vectors that were tried.")
+        x = _vectors(driver["genome"].reshape(1, 1, -1), 0, 1, self.bounds)[0]
+        return VectorResult(objective=driver["objective"], x=x, **self.island_fields(driver))
+
+    def _score(self, vectors: np.ndarray) -> np.ndarray:
+        if not self._plain and not self.batched:
+            return _score_each(self.loss, vectors, np.empty(len(vectors)))
+        values = self.loss(vectors) if self.batched else [self.loss(vector) for vector in vectors]
+        try:
+            costs = np.asarray(values)
+        except ValueError:
+            costs = np.array(None)
+        if costs.dtype.kind not in "biuf" or costs.size != len(vectors):
+            got, wanted = (values, "each row") if self.batched else (values[0], "a vector")
+            what = f"an array of shape {got.shape}" if isinstance(got, np.ndarray) else f"{got!r:.60}"
+            raise InputError(f"The loss must always return one real number for {wanted}, but it gave {what}.")
+        return costs.astype(np.float64, order="C")
+
+
+def _checked_bounds(bounds: Any) -> np.ndarray:
+    form = "bounds must be a (low, high) pair of finite numbers for each variable, such as [(-5, 5)] * 3"
+    try:
+        pairs = np.array(np.column_stack([bounds.lb, bounds.ub]) if hasattr(bounds, "lb") else bounds, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{form}.") from None
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
+        raise InputError(f"{form}, not of shape {pairs.shape}.")
+    if not (usable := np.isfinite(pairs).all(axis=1) & (pairs[:, 0] <= pairs[:, 1])).all():
+        raise InputError(f"{form}; bounds[{usable.argmin()}] is {tuple(pairs[usable.argmin()].tolist())}.")
+    return shared(pairs)
+
+
+@kernel
+def _vectors(members: np.ndarray, first: int, end: int, bounds: np.ndarray) -> np.ndarray:
+    """A row for each island's members from `first` to `end`."""
+    vectors = np.empty((len(members) * (end - first), len(bounds)))
+    for row in range(len(vectors)):
+        genome = members[row // (end - first), first + row % (end - first)]
+        for at in range(len(bounds)):
+            gene, low, high = genome[at], bounds[at, 0], bounds[at, 1]
+            if abs(gene) > 1:
+                gene = abs((gene - 1) % 4 - 2) - 1
+            vectors[row, at] = min(max(low / 2 + high / 2 + gene * (high / 2 - low / 2), low), high)
+    return vectors
+
+
+@kernel(_nrt=False)
+def _take_costs(islands: Islands, traffic: Traffic, costs: np.ndarray, first: int, generation: int) -> float:
+    for island in range(len(costs)):
+        for member in range(costs.shape[1]):
+            islands.costs[island, first + member] = costs[island, member]
+    lowest = keep_best(islands, first, first + costs.shape[1])
+    if first + costs.shape[1] == islands.costs.shape[1]:
+        end_generation(islands, traffic, generation)
+    return lowest
+
+
+@numba.njit  # Not a kernel: it is compiled for each function, which numba cannot cache.
+def _score_each(loss: Callable[[np.ndarray], float], vectors: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    for row in range(len(vectors)):
+        costs[row] = loss(vectors[row])
+    return costs
