@@ -14,10 +14,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numba
 from filelock import FileLock
-from numba.core import event
+from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
@@ -40,11 +41,12 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     if numba.config.DISABLE_JIT or not function.__module__.startswith("distneuro."):
         return compiled
     folder = _cache_folder(function.__module__)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-    try:
+    with (
+        patch.object(numba.config, "CACHE_DIR", str(folder)),
+        # numba would add the sources' directory to the key, and compile again for each copy that a cluster job makes.
+        patch.object(caching.UserProvidedCacheLocator, "get_suitable_cache_subpath", lambda *_: ""),
+    ):
         compiled.enable_caching()
-    finally:
-        numba.config.CACHE_DIR = users_folder
     compile_unlocked = compiled.compile
 
     def compile_locked(signature: Any) -> Any:
