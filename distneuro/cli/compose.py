@@ -11,10 +11,10 @@ from distneuro.cli.config import Config, config_of, method_class
 from distneuro.cli.keys import Key, task_keys, unknown_key
 from distneuro.cli.presets import Preset, read_preset
 from distneuro.cli.tasks import CONF, group
-from distneuro.cli.values import MOST_JOBS, NEVER_SWEPT, Typed, several_values, values_of
+from distneuro.cli.values import MOST_JOBS, Typed, several_values, values_of
 from distneuro.errors import SettingError, suggestion
 from distneuro.settings import Task
-from distneuro.tracking.record import Record, flattened
+from distneuro.tracking.record import NEVER_SWEPT, Record, flattened
 
 _METHOD = Key("method", str, {}, None)
 

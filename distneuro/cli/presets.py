@@ -29,10 +29,18 @@ class _AsTyped(yaml.BaseLoader):
         return None if not node.style and node.value in ("null", "~", "") else super().construct_scalar(node)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        names = [str(key.value) for key, _ in node.value]
-        if twice := next((key for index, (key, _) in enumerate(node.value) if key.value in names[:index]), None):
-            raise yaml.MarkedYAMLError(problem=f"{twice.value} is given twice", problem_mark=twice.start_mark)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):  # a few lines of aliases can stand for billions of values
+            problem = "a preset has no aliases; quote text that starts with *, and put shared keys above `runs`"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.peek_event().start_mark)
+        return super().compose_node(parent, index)
 
 
 def read_preset(task: Task, name: str) -> Preset:

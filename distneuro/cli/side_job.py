@@ -2,9 +2,8 @@
 
 import tempfile
 import warnings
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from distneuro.cli.config import Config
 from distneuro.cli.job import run_job
@@ -26,23 +25,11 @@ class Shipment(NamedTuple):
     files: Files
 
 
-class Shipments(Sequence[Shipment]):
-    """Reads a job's input only when an actor is free for it, so that a sweep's inputs are never all in memory."""
-
-    def __init__(self, jobs: Sequence[tuple[Path, Callable[[], Config]]]) -> None:
-        """Each job's folder, and the call that makes it and gives the job's settings."""
-        self._jobs = jobs
-
-    def __len__(self) -> int:
-        return len(self._jobs)
-
-    def __getitem__(self, index: Any) -> Any:
-        folder, open_job = self._jobs[index]
-        config = open_job()
-        try:
-            return Shipment(config, config.prepare(), folder, pack(folder))
-        except Exception as error:
-            return Shipment(config, error, folder, {})
+def shipment(config: Config, folder: Path) -> Shipment:
+    try:
+        return Shipment(config, config.prepare(), folder, pack(folder))
+    except Exception as error:
+        return Shipment(config, error, folder, {})
 
 
 def run_shipped(job: Shipment, attempt: int) -> Files:

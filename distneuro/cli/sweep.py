@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from distneuro.cli.config import Config
 from distneuro.cli.job import STATUSES, logger_for, run_job, stored_settings
-from distneuro.cli.side_job import Shipments, run_shipped, unpack
+from distneuro.cli.side_job import run_shipped, shipment, unpack
 from distneuro.cli.solve import shown
 from distneuro.engine.cpus import usable_cpus
 from distneuro.engine.stop import Stop
@@ -23,7 +23,7 @@ from distneuro.errors import InputError, UserError
 from distneuro.tracking import locks, stored
 from distneuro.tracking.folder import new_about, occupied
 from distneuro.tracking.logger import sweep_record
-from distneuro.tracking.record import Record, as_text, public
+from distneuro.tracking.record import Record, label_of, public, varied_keys
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Job(NamedTuple):
 def start_sweep(configs: Sequence[Config], folder: Path | None) -> int:
     _refuse_if_no_job_can_start(configs)
     values = [config.values() for config in configs]
-    varied = [key for key in dict.fromkeys(key for each in values for key in each) if _differs(key, values)]
+    varied = varied_keys(values)
     files = {Path(each["input"]).name for each in values if each.get("input")}
     subject = f"{configs[0].task.name} {files.pop() if len(files) == 1 else ''}".strip()
     folder = folder or stored.new_folder(f"sweep {subject}")
@@ -132,8 +132,8 @@ class Sweep:
     def _run_side_by_side(self, jobs: Sequence[Job]) -> None:
         from distneuro.engine.side_by_side import side_by_side
 
-        shipments = Shipments([(job.folder, functools.partial(self._open, job)) for job in jobs])
-        for index, value in side_by_side(run_shipped, shipments, address=jobs[0].config.shared.address):
+        shipments = (shipment(self._open(job), job.folder) for job in jobs)  # each is read when an actor is free
+        for index, value in side_by_side(run_shipped, shipments, len(jobs), jobs[0].config.shared.address):
             if isinstance(value, Exception):
                 self._fail(jobs[index], value)
             elif not isinstance(value, BaseException):
@@ -186,16 +186,9 @@ def _refuse_if_no_job_can_start(configs: Sequence[Config]) -> None:
     raise errors[0]
 
 
-def _differs(key: str, values: Sequence[Record]) -> bool:
-    """A method's key differs only if it does so within one method."""
-    cases = {(each["method"] if key.startswith("method.") else "", each[key]) for each in values if key in each}
-    return len(cases) > len({method for method, _ in cases})
-
-
 def _job_name(values: Record, varied: Sequence[str]) -> str:
-    others = [key for key in varied if key in values and key not in ("input", "method", "seed")]
-    words = [f"{key.removeprefix('method.')}={as_text(values[key])}" for key in others]
-    return " ".join([Path(values.get("input") or "").stem, values["method"], *words, f"seed={values['seed']}"]).strip()
+    label = label_of(values, [key for key in varied if key not in ("input", "seed")])
+    return f"{Path(values.get('input') or '').stem} {label} seed={values['seed']}".strip()
 
 
 def _hashes(config: Config) -> dict[str, str]:

@@ -6,7 +6,13 @@ from pathlib import Path
 from distneuro.errors import SettingError, suggestion
 from distneuro.settings import Task
 
-PACKAGES = {"tsp": "tsp", "ising": "boltzmann", "recall": "hopfield", "evolve": "evolve", "gas": "gas"}
+PACKAGES = {
+    "tsp": "distneuro.tsp",
+    "ising": "distneuro.boltzmann",
+    "recall": "distneuro.hopfield",
+    "evolve": "distneuro.evolve",
+    "gas": "distneuro.gas",
+}
 GUESSES = {
     "tsp": ("atsp", "tour", "route", "salesman"),
     "ising": ("qubo", "maxcut", "max-cut", "max_cut", "boltzmann", "anneal", "sample", "spin"),
@@ -23,7 +29,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 def load_task(name: str) -> Task:
     if name not in PACKAGES:
         raise SettingError(f"There is no task {name!r}. {suggestion(str(name), PACKAGES)}")
-    return importlib.import_module(f"distneuro.{PACKAGES[name]}.settings").TASK
+    return importlib.import_module(f"{PACKAGES[name]}.settings").TASK
 
 
 def group(task: Task, name: str) -> dict[str, Path]:

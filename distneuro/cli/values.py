@@ -14,9 +14,9 @@ from typing import Any
 from distneuro.cli.keys import Key, unknown_key
 from distneuro.errors import SettingError
 from distneuro.settings import alternatives
+from distneuro.tracking.record import NEVER_SWEPT
 
 MOST_JOBS = 10_000
-NEVER_SWEPT = ("out", "preset", "address", "tracking.uri", "tracking.experiment", "tracking.enabled")
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 Typed = str | list["Typed"] | None
@@ -31,6 +31,8 @@ def values_of(key: Key, typed: Typed, sweep: bool) -> list[Any]:
         if types.NoneType not in kinds and not item:
             raise SettingError(f"{key.name} needs a value.")
         return [None if types.NoneType in kinds else ()]
+    if not isinstance(typed, str | list):
+        raise SettingError(f"{key.name} takes values, not keys.")
     if isinstance(typed, list):
         if item and not any(isinstance(each, list) for each in typed):
             return [[one_value(key._replace(kind=item), each) for each in typed]]

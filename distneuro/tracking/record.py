@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from distneuro.tracking.settings import without_secrets
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 SIGNALLED = ("interrupt", "terminate")
+NEVER_SWEPT = ("out", "preset", "address", "tracking.uri", "tracking.experiment", "tracking.enabled")
+"""Keys that say where a run is and not what it does."""
 _FIGURES = ("objective", "seconds", "rounds", "steps", "evaluations", "stopped_by", "workers", "parts", "mlflow_run_id")
 
 
@@ -60,6 +62,27 @@ def as_text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ",".join(map(as_text, value))
     return value.encode(errors="replace").decode() if isinstance(value, str) else json.dumps(value)
+
+
+def varied_keys(runs: Sequence[Record]) -> list[str]:
+    """The settings that differ among runs. A method's own key counts only if it differs within that method."""
+
+    def differs(key: str) -> bool:
+        cases = {(run["method"] if key.startswith("method.") else "", run[key]) for run in runs if key in run}
+        return len(cases) > len({method for method, _ in cases})
+
+    return list(filter(differs, dict.fromkeys(key for run in runs for key in run)))
+
+
+def printable(text: str) -> str:
+    """Users' text for a terminal, a page or a picture: on one line, with no control character."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def label_of(settings: Record, keys: Sequence[str]) -> str:
+    """The method's name, with the values of these keys."""
+    words = [f"{key}={as_text(settings[key])}" for key in keys if key in settings and key != "method"]
+    return printable(" ".join([settings["method"], *(word.removeprefix("method.") for word in words)]))
 
 
 def public(settings: Mapping[str, Any]) -> Record:

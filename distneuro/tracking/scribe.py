@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from distneuro.tracking.entry import Entry
-from distneuro.tracking.settings import scrubbed
+from distneuro.tracking.settings import brief
 from distneuro.tracking.store import Store, import_mlflow
 
 QUICK_FAILURE = 1.0
@@ -45,10 +45,10 @@ class Scribe:
                 entry.write(self._store)
                 self._complaint = None
             except Exception as error:  # whatever the store's driver raises
-                self._complaint = _brief(error, str(self._location))
+                self._complaint = brief(error, str(self._location))
                 if time.monotonic() - began > QUICK_FAILURE and not isinstance(self._location, Path):
                     self._rest_until = time.monotonic() + REST_SECONDS
-        if entry.status != "RUNNING":
+        if entry.closing:
             self._entries.pop(key).release()
         return entry.run_id, self._complaint
 
@@ -57,12 +57,6 @@ class Scribe:
         for key, entry in reversed(list(self._entries.items())):
             entry.update(status="KILLED" if entry.status == "RUNNING" else entry.status)
             self.write(key)
-
-
-def _brief(error: BaseException, uri: str) -> str:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return scrubbed(" ".join(str(error).split()) or type(error).__name__, uri)[:300]
 
 
 def _listen(pipe: Connection, inbox: "queue.SimpleQueue[Any]") -> None:

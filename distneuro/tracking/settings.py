@@ -71,10 +71,12 @@ def without_secrets(uri: str) -> str:
     return f"{scheme}://{re.sub(r'^[^/?]*@|^[^/?]*:.*@', '', rest, count=1).partition('?')[0]}"
 
 
-def scrubbed(text: str, uri: str) -> str:
-    """A library's message, which may quote pieces of `uri`, without the secret ones."""
-    public = without_secrets(uri)
-    pieces = {piece for piece in re.split("[:/@?&=]", uri) if piece not in re.split("[:/]", public)}
-    for piece in sorted(pieces | set(map(unquote, pieces)), key=len, reverse=True):
-        text = text.replace(piece, "***") if piece else text
-    return text
+def brief(error: BaseException, uri: str) -> str:
+    """The root cause of a library's error, on one line and without any secret piece of `uri`."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    text = " ".join(str(error).split()) or type(error).__name__
+    secrets = set(re.split("[:/@?&=]", uri)) - set(re.split("[:/@?&=]", without_secrets(uri))) - {""}
+    for piece in sorted(secrets | set(map(unquote, secrets)), key=len, reverse=True):
+        text = text.replace(piece, "***")
+    return text[:300]

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
@@ -45,7 +45,7 @@ class Store:
         self._location = location
         if isinstance(location, Path) and not location.exists():
             if not create:
-                raise InputError(f"There is no MLflow store at {location}. Run something here, or give tracking.uri=.")
+                raise missing_store(location)
             _create(location)
         if "://" in str(location) and not str(location).startswith("http"):
             import mlflow.store.db.utils
@@ -66,14 +66,12 @@ class Store:
                 self._experiments[name] = found.experiment_id
         return self._experiments[name]
 
+    def experiments(self) -> Iterator[Any]:
+        return _all_pages(self.client.search_experiments)
+
     def runs(self, experiments: Sequence[str], query: str) -> Iterator[Any]:
         """Every run that matches, the latest first."""
-        token = None
-        while True:
-            page = self.client.search_runs(experiments, query, page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
+        return _all_pages(self.client.search_runs, experiments, query)
 
     def _new_experiment(self, name: str) -> Any:
         from mlflow.exceptions import MlflowException
@@ -88,6 +86,10 @@ class Store:
         return self.client.get_experiment_by_name(name)
 
 
+def missing_store(path: Path) -> InputError:
+    return InputError(f"There is no MLflow store at {path}. Run a task in this directory first, or give tracking.uri=.")
+
+
 def sqlite_uri(path: Path) -> str:
     """Where the file system has no locks, SQLite is told to lock by making a directory, which works everywhere."""
     from sqlalchemy import URL
@@ -100,6 +102,12 @@ def sqlite_uri(path: Path) -> str:
     # With its slashes quoted, the name has no parent folders for MLflow to create.
     name = f"file:{quote(os.fsencode(path), safe='')}"
     return URL.create("sqlite", database=name, query={"uri": "true", "vfs": "unix-dotfile"}).render_as_string()
+
+
+def _all_pages(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    yield from (page := search(*arguments))
+    while page.token:
+        yield from (page := search(*arguments, page_token=page.token))
 
 
 def _can_lock(path: Path) -> bool:

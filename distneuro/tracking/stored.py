@@ -23,6 +23,10 @@ CONFIG, RESULT, HISTORY, SWEEP = "config.yaml", "result.json", "history.csv", "s
 _Loader, _Dumper = getattr(yaml, "CSafeLoader", yaml.SafeLoader), getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
+class LaterFormat(InputError):
+    """A file that is whole, and so must not be replaced."""
+
+
 def new_folder(name: str) -> Path:
     """A folder of its own under outputs/, even for runs that start in the same second."""
     stem = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{slug(name)}"
@@ -68,7 +72,7 @@ def read_document(path: Path, *needed: str) -> Record:
     if not isinstance(content, dict) or not isinstance(version := content.pop("format", None), int):
         raise InputError(f"{path} is damaged, or was not written by distneuro: it has no format number.")
     if version > FORMAT:
-        raise InputError(f"{path} has format {version}; this release reads up to {FORMAT}. Upgrade distneuro.")
+        raise LaterFormat(f"{path} has format {version}; this release reads up to {FORMAT}. Upgrade distneuro.")
     if missing := [name for name in needed if name not in content]:
         raise InputError(f"{path} is damaged: it lacks {missing[0]!r}.")
     return content
@@ -92,8 +96,14 @@ def read_result(folder: Path) -> Record | None:
     """None where there is none, or a damaged one that a resume will write again."""
     try:
         return read_document(folder / RESULT, "objective", "progress", "stopped_by", "files")
+    except LaterFormat:
+        raise
     except InputError:
         return None
+
+
+def stop_of(settings: Record) -> Stop:
+    return Stop(**nested(settings)["stop"])
 
 
 def is_finished(result: Record | None, stop: Stop) -> bool:

@@ -1,0 +1,46 @@
+"""`distneuro compare`: rank runs, and keep the report with them."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from distneuro.cli.arguments import split
+from distneuro.cli.keys import build, keys_of
+from distneuro.cli.solve import shown
+from distneuro.cli.values import single_values
+from distneuro.errors import InputError, SettingError
+from distneuro.tracking import stored
+from distneuro.tracking.comparison import report, sources
+from distneuro.tracking.comparison.ranking import rankings
+from distneuro.tracking.recorder import recorder_for
+from distneuro.tracking.settings import Comparing, locate
+
+log = logging.getLogger(__name__)
+
+
+def main(words: Sequence[str]) -> int:
+    arguments = split(words)
+    keys = build(Comparing, single_values(arguments.overrides, keys_of(Comparing)))
+    if arguments.files and (keys.experiment or keys.filter):
+        raise SettingError("Compare either folders, or what experiment= and filter= find in MLflow, but not both.")
+    if arguments.files:
+        found = sources.from_folders([Path(name).expanduser().absolute() for name in arguments.files])
+    else:
+        found = sources.from_mlflow(locate(keys.tracking.uri), keys.experiment, keys.filter)
+    if not found.trials:
+        raise InputError(f"There is no finished run to compare in {found.title}.")
+    parent = found.sweep
+    recorder = recorder_for(locate(keys.tracking.uri or parent.uri)) if parent and parent.experiment else None
+    tables = rankings(found.trials, keys.target, keys.against)
+    print(report.as_plain_text(found, tables))
+
+    if keys.out:
+        folder = Path(keys.out).expanduser().absolute()
+    else:
+        at_hand = parent and (parent.folder / stored.SWEEP).exists()
+        folder = parent.folder / "comparison" if parent and at_hand else stored.new_folder("comparison")
+    files = report.write(found, tables, folder)
+    print(f"\nreport: {shown(folder)}")
+    if parent and recorder:
+        recorder.ask(parent.key, experiment=parent.experiment, folder=str(folder), files=files, annex="comparison")
+    return 0

@@ -1,0 +1,25 @@
+"""`distneuro ui`: browse the logged runs."""
+
+from collections.abc import Sequence
+
+from distneuro.cli.arguments import split
+from distneuro.cli.keys import build, keys_of
+from distneuro.cli.values import single_values
+from distneuro.errors import SettingError
+from distneuro.tracking import viewer
+from distneuro.tracking.settings import Viewing, locate, without_secrets
+
+
+def main(words: Sequence[str]) -> int:
+    arguments = split(words)
+    if arguments.files:
+        raise SettingError(f"ui takes only keys. For another store, write tracking.uri={arguments.files[0]}.")
+    keys = build(Viewing, single_values(arguments.overrides, keys_of(Viewing)))
+    location = locate(keys.tracking.uri)
+    if isinstance(location, str) and location.startswith(("http", "databricks")):
+        print(f"The runs are on a server with its own interface: open {without_secrets(location)}")
+    else:
+        environment, port = viewer.server_environment(location), viewer.free_port(keys.port)
+        print(f"Open http://{viewer.HOST}:{port} in a few seconds. Ctrl-C ends the server.", flush=True)
+        viewer.become_server(environment, port)
+    return 0

@@ -1,0 +1,1 @@
+"""Comparing finished runs: from folders or MLflow, to a ranking, to a report."""

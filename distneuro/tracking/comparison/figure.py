@@ -1,0 +1,78 @@
+"""A ranking's figure: the objective against cost, and the share of runs that have reached the target."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from distneuro import plotting
+from distneuro.tracking.comparison.ranking import Group, Ranking
+
+COLOURS = (plotting.INK, plotting.ACCENT, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#555555")
+"""One for each group that is drawn, the best first; told apart with any colour vision."""
+_POINTS = 400
+
+
+def draw(ranking: Ranking, path: Path) -> None:
+    groups = ranking.groups[: len(COLOURS)]
+    costs = np.concatenate([trial.curves[ranking.cost] for group in groups for trial in group.trials])
+    costs = costs[costs > 0] if (costs > 0).any() else np.ones(1)
+    grid = np.geomspace(costs.min() / 1.1, costs.max() * 1.2, _POINTS)
+    with plotting.picture(path, 11.5, 4.4 + 0.22 * len(groups)) as figure:
+        progress, success = figure.subplots(1, 2, sharex=True)
+        _draw_progress(progress, ranking, groups, grid)
+        lines = _draw_success(success, ranking, groups, grid)
+        if grid[-1] > 20 * grid[0]:
+            progress.set_xscale("log")
+        progress.set_xlim(grid[0], grid[-1])
+        more = f"the best {len(groups)} of {len(ranking.groups)}" if len(groups) < len(ranking.groups) else None
+        names = [f"{rank}. {group.label[:140]} (n = {len(group.trials)})" for rank, group in enumerate(groups, 1)]
+        legend = figure.legend(lines, names, loc="outside lower left", frameon=False, title=more, alignment="left")
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+
+
+def _draw_progress(ax: Any, ranking: Ranking, groups: list[Group], grid: np.ndarray) -> None:
+    """Where the first rounds would flatten the last, this draws the distance to the best, on a logarithmic axis."""
+    bands = [_quartiles(group, ranking, grid) for group in groups]
+    scores = np.concatenate([band[np.isfinite(band)] for band in bands])
+    best = min(scores.min(), *(np.min(ranking.sign * group.objectives) for group in groups))
+    gaps = scores[scores > best] - best
+    steep = len(gaps) > 0 and gaps.max() > 30 * gaps.min()
+    for band, colour in zip(bands, COLOURS, strict=False):
+        low, median, high = np.where(np.isfinite(band), band - best if steep else ranking.sign * band, np.nan)
+        ax.fill_between(grid, low, high, step="post", color=colour, alpha=0.18, linewidth=0)
+        ax.plot(grid, median, drawstyle="steps-post", color=colour)
+    name = ranking.problem.objective_name
+    if steep:
+        linear = 10 ** np.floor(np.log10(max(gaps.min(), gaps.max() * 1e-6)))
+        ax.set_yscale("symlog", linthresh=linear, linscale=0.5)
+        ax.set_ylim(bottom=-0.3 * linear)
+        name = f"{name}: distance from {ranking.sign * best:.10g}"
+    else:
+        ax.ticklabel_format(axis="y", useOffset=False)
+    plotting.label(ax, f"{ranking.input_name[:50]}: median and middle half of the runs", ranking.cost, name)
+
+
+def _draw_success(ax: Any, ranking: Ranking, groups: list[Group], grid: np.ndarray) -> list[Any]:
+    lines = []
+    for group, colour in zip(groups, COLOURS, strict=False):
+        reached = 100 * (group.to_target[ranking.cost][:, None] <= grid).mean(axis=0)
+        lines += ax.plot(grid, reached, drawstyle="steps-post", color=colour)
+    ax.set_ylim(-3, 103)
+    plotting.label(
+        ax, f"Runs that have reached {ranking.target:.10g} ({ranking.target_origin})", ranking.cost, "% of runs"
+    )
+    return lines
+
+
+def _quartiles(group: Group, ranking: Ranking, grid: np.ndarray) -> np.ndarray:
+    """Of the signed objective. A run is infinitely bad before its first value, and keeps its last after its end."""
+    rows = []
+    for trial in group.trials:
+        scores = np.append(np.inf, ranking.sign * trial.curves["objective"])
+        rows.append(
+            np.where(np.isnan(scores), np.inf, scores)[np.searchsorted(trial.curves[ranking.cost], grid, "right")]
+        )
+    with np.errstate(invalid="ignore"):
+        return np.quantile(rows, [0.25, 0.5, 0.75], axis=0)

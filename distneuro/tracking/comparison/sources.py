@@ -1,0 +1,143 @@
+"""The runs to compare, from run folders or from MLflow."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from distneuro.errors import InputError, SettingError, UserError, suggestion
+from distneuro.tracking import stored
+from distneuro.tracking.entry import KEY, KIND, PARENT, RESUMED
+from distneuro.tracking.record import SIGNALLED, Record, as_text
+from distneuro.tracking.settings import Tracking, brief, without_secrets
+from distneuro.tracking.store import Store
+
+CURVES = ("seconds", "evaluations", "objective")
+
+
+class Problem(NamedTuple):
+    task: str
+    input_hash: str
+    objective_name: str
+    maximise: bool
+
+
+class Trial(NamedTuple):
+    """A finished run."""
+
+    problem: Problem
+    input_name: str
+    settings: dict[str, str]
+    conditions: dict[str, str]
+    """Its code and its processor."""
+    started: float
+    curves: dict[str, np.ndarray]
+    """Each of `CURVES` by round; the last values are the result's."""
+
+
+class Parent(NamedTuple):
+    """The sweep that the runs make up, where the report is kept."""
+
+    key: str
+    folder: Path
+    uri: str | None
+    experiment: str | None
+    """None if it was not logged."""
+
+
+class Found(NamedTuple):
+    title: str
+    trials: list[Trial]
+    unfinished: int
+    sweep: Parent | None = None
+
+
+def from_folders(folders: Sequence[Path]) -> Found:
+    """Each is a run's, a sweep's, or one that holds such folders."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"There is no folder {folder}. For an MLflow experiment, write experiment={folder.name}.")
+    runs = [_from_folder(run) for run in dict.fromkeys(run for folder in folders for run in _run_folders(folder))]
+    trials = [trial for trial in runs if trial]
+    if len(folders) > 1 or not (folders[0] / stored.SWEEP).exists():
+        return Found(", ".join(folder.name for folder in folders), trials, len(runs) - len(trials))
+    plan = stored.read_document(folders[0] / stored.SWEEP, "run", "name", "jobs")
+    settings = plan["jobs"][0]["settings"]
+    experiment = Tracking(experiment=settings["tracking.experiment"]).experiment_for(settings["task"])
+    parent = Parent(
+        plan["run"]["key"], folders[0], settings["tracking.uri"], experiment if settings["tracking.enabled"] else None
+    )
+    return Found(plan["name"], trials, len(plan["jobs"]) - len(trials), parent)
+
+
+def from_mlflow(location: Path | str, experiment: str | None, query: str | None) -> Found:
+    """With neither an experiment nor a query, the latest sweep; if there is none, every run."""
+    try:
+        return _search(Store(location), experiment, query)
+    except UserError:
+        raise
+    except Exception as error:  # whatever the store's driver raises
+        if query and getattr(error, "error_code", "") == "INVALID_PARAMETER_VALUE":
+            raise SettingError(f"MLflow cannot read filter={query}: {error}") from error
+        reason = brief(error, str(location))
+        raise OSError(f"Cannot read MLflow at {without_secrets(str(location))}: {reason}") from error
+
+
+def _search(store: Store, experiment: str | None, query: str | None) -> Found:
+    names = {each.experiment_id: each.name for each in store.experiments()}
+    chosen = [number for number, name in names.items() if experiment in (None, name)]
+    if not chosen:
+        raise SettingError(f"There is no experiment {experiment!r}. {suggestion(str(experiment), names.values())}")
+    sweep = None if experiment or query else next(store.runs(chosen, f"tags.`{KIND}` = 'sweep'"), None)
+    title = ", ".join(filter(None, [experiment and f"experiment {experiment}", query])) or "all runs"
+    parent = None
+    if sweep:
+        title, query = sweep.info.run_name, f"tags.`{PARENT}` = '{sweep.info.run_id}'"
+        parent = Parent(sweep.data.tags[KEY], Path(sweep.data.params["out"]), None, names[sweep.info.experiment_id])
+    runs = [run for run in store.runs(chosen, query or "") if run.data.tags.get(KIND) == "run"]
+    trials = [
+        _from_run(store, run) for run in runs if run.info.status == "FINISHED" and "objective" in run.data.metrics
+    ]
+    return Found(title, trials, (int(sweep.data.params["jobs"]) if sweep else len(runs)) - len(trials), parent)
+
+
+def _run_folders(folder: Path, depth: int = 2) -> Iterator[Path]:
+    if (folder / stored.CONFIG).exists():
+        yield folder
+    elif depth:
+        for inner in sorted(filter(Path.is_dir, folder.iterdir())):
+            yield from _run_folders(inner, depth - 1)
+
+
+def _from_folder(folder: Path) -> Trial | None:
+    result = stored.read_result(folder)
+    if result is None or result["stopped_by"] in SIGNALLED or result["objective"] is None:
+        return None
+    about, settings = stored.read_config(folder)
+    if not stored.is_finished(result, stored.stop_of(settings)):  # it is being extended
+        return None
+    rows = [*stored.read_history(folder)[:-1], result]
+    texts = {key: as_text(value) for key, value in settings.items()}
+    return _trial({**result, **result["environment"]}, texts, about["started"], rows)
+
+
+def _from_run(store: Store, run: Any) -> Trial:
+    tags, rows = run.data.tags, dict[int, Record]()
+    for name in CURVES:
+        for point in store.client.get_metric_history(run.info.run_id, name):
+            rows.setdefault(point.step, {})[name] = point.value
+    raised = {key.removeprefix(RESUMED): value for key, value in tags.items() if key.startswith(f"{RESUMED}stop.")}
+    facts = {**tags, "maximise": tags["maximise"] == "true"}
+    return _trial(facts, run.data.params | raised, run.info.start_time / 1000, [rows[step] for step in sorted(rows)])
+
+
+def _trial(facts: Mapping[str, Any], settings: dict[str, str], started: float, rows: Sequence[Record]) -> Trial:
+    curves = {name: np.array([row.get(name, math.nan) for row in rows], float) for name in CURVES}
+    for cost in CURVES[:2]:  # rounds that a killed run logged may lie beyond the end of its resume
+        curves[cost] = np.fmin.accumulate(curves[cost][::-1])[::-1]
+    conditions = {"version of the code": facts["version.source"], "processor": facts["hardware.cpu"]}
+    return Trial(
+        Problem(*(facts[name] for name in Problem._fields)), facts["input_name"], settings, conditions, started, curves
+    )

@@ -1,0 +1,102 @@
+"""Sweeps: in this process, and side by side on Ray."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from distneuro.cli import side_job, sweep
+from distneuro.cli.arguments import split
+from distneuro.cli.compose import configs_of
+from distneuro.engine.cpus import usable_cpus
+from distneuro.tracking import stored
+from distneuro.tracking.folder import new_about
+from tests.cli.toy.settings import TASK
+
+pytestmark = pytest.mark.usefixtures("toy_cli")
+needs_two_cpus = pytest.mark.skipif(usable_cpus() < 2, reason="side by side needs two CPUs")
+
+
+def results(folder):
+    return {
+        path.parent.name: (path.stat().st_mtime_ns, path.read_text()) for path in Path(folder).glob("*/result.json")
+    }
+
+
+def family(runs):
+    """The parent's status, and each child's by name."""
+    (parent,) = [run for run in runs if run.data.tags["distneuro.kind"] == "sweep"]
+    children = [run for run in runs if run is not parent]
+    assert {run.data.tags["mlflow.parentRunId"] for run in children} == {parent.info.run_id}
+    return parent.info.status, sorted((run.info.run_name, run.info.status) for run in children)
+
+
+@pytest.mark.parametrize("workers", ["0", pytest.param("auto", marks=needs_two_cpus)])
+def test_a_failed_job_spoils_no_other_and_a_resume_does_only_that(workers, cli, logged, monkeypatch, result_of):
+    monkeypatch.setattr(sweep, "RAY_START_SECONDS", 0.0)
+    Path("faulty").touch()
+    ended = cli("toy", "-m", "seed=range(4)", "fail_seed=1", f"workers={workers}", "out=sweep")
+    assert (ended.status, ended.out) == (1, "3 of 4 jobs finished, 1 failed\nsweep folder: sweep\n")
+    assert "few seed=1 failed: a fault" in ended.err
+    statuses = [(f"few seed={seed}", "FAILED" if seed == 1 else "FINISHED") for seed in range(4)]
+    assert family(logged()) == ("FAILED", statuses)
+
+    Path("faulty").unlink()
+    before = results("sweep")
+    assert cli("resume", "sweep").status == 0
+    assert results("sweep").items() > before.items()
+    assert family(logged()) == ("FINISHED", [(name, "FINISHED") for name, _ in statuses])
+    ids = {run.info.run_id: run.data.metrics.get("objective") for run in logged()}
+    for seed, folder in enumerate(sorted(results("sweep"))):
+        result = result_of(Path("sweep", folder))
+        cli("toy", f"seed={seed}", "workers=0", "tracking.enabled=false", f"out=alone{seed}")
+        assert result["objective"] == result_of(f"alone{seed}")["objective"] == ids[result["mlflow_run_id"]]
+
+
+def test_a_bad_input_fails_only_its_own_jobs_and_a_changed_one_is_refused(cli, logged):
+    Path("good").write_text("1")
+    Path("bad").write_text("one")
+    assert cli("toy", "bad", "good", "-m", "out=sweep").status == 1
+    assert family(logged()) == ("FAILED", [("bad few seed=0", "FAILED"), ("good few seed=0", "FINISHED")])
+    Path("good").write_text("2.0")
+    ended = cli("resume", "sweep", "stop.rounds=9")
+    assert (ended.status, "good has changed" in ended.err) == (2, True)
+
+
+def test_a_preset_makes_a_sweep_that_a_larger_stop_extends(cli, logged, result_of):
+    assert cli("toy", "preset=both", "workers=0", "out=sweep").status == 0
+    assert cli("resume", "sweep", "stop.rounds=6").status == 0
+    assert [result_of(Path("sweep", job))["rounds"] for job in results("sweep")] == [6] * 4
+    assert len(family(logged())[1]) == 4
+    assert "never overwritten" in cli("toy", "out=sweep").err
+
+
+@needs_two_cpus
+def test_jobs_run_at_once_and_sigterm_keeps_each_ones_checkpoint(cli, start, until, logged, result_of):
+    Path("paused").touch()
+    process = start("toy", "-m", "seed=range(3)", "pause_at=3", "delay=0.02", "stop.seconds=1000", "out=sweep")
+    until(lambda: Path("waiting0").exists() and Path("waiting1").exists())
+    assert "still going" in cli("resume", "sweep").err
+    os.kill(process.pid, signal.SIGTERM)
+    Path("paused").unlink()
+    assert "distneuro resume sweep" in process.communicate()[1]
+    assert process.returncode == 143
+    assert {result_of(Path("sweep", job))["stopped_by"] for job in results("sweep")} == {"terminate"}
+    assert family(logged())[0] == "KILLED"
+    assert cli("resume", "sweep", "stop.rounds=5", "workers=0").status == 0
+    assert family(logged()) == ("FINISHED", [(f"few seed={seed}", "FINISHED") for seed in range(3)])
+
+
+def test_a_worker_that_cannot_see_the_folder_sends_its_files_back(here, result_of):
+    (config,) = configs_of(TASK, split(["workers=0", "stop.rounds=4"]))
+    (home := here / "job").mkdir()
+    stored.write_config(home, new_about(), {"task": "toy", "method": "few"})
+    for rounds in (4, 7):
+        job = side_job.Shipment(
+            config.changed({"stop.rounds": rounds}), config.prepare(), here / "unseen", side_job.pack(home)
+        )
+        side_job.unpack(side_job.run_shipped(job, 0), home)
+        assert result_of(home)["rounds"] == rounds
+    assert (home / "checkpoint.previous.npz").exists()
+    assert not (here / "unseen").exists()

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - /config
+  - method: few
+  - _self_

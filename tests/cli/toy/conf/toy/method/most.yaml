@@ -1,0 +1,2 @@
+defaults: [many, _self_]
+batches: 50
