@@ -1,0 +1,2 @@
+# Storkey's rule, which learns one pattern at a time.
+name: storkey

@@ -1,0 +1,2 @@
+# A Boltzmann machine of n-squared binary neurons.
+name: boltzmann

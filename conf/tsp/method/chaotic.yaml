@@ -1,0 +1,2 @@
+# A transiently chaotic network of n-squared neurons.
+name: chaotic

@@ -1,0 +1,2 @@
+# A continuous Hopfield network of n-squared neurons.
+name: hopfield

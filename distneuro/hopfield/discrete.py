@@ -1,0 +1,202 @@
+"""The discrete Hopfield network (Hopfield, 1982)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from distneuro.engine.kernels import kernel, routine, step
+from distneuro.engine.state import shared
+from distneuro.engine.streams import shuffle, stream
+from distneuro.errors import InputError
+from distneuro.hopfield.settings import UpdateSettings
+
+MOVING, STILL, CYCLING = range(3)
+
+_TIE = 1e-10
+"""A field this small beside the weights is a tie, whichever way rounding has tipped it."""
+
+
+class DiscreteNetwork(NamedTuple):
+    """Neurons s of -1 or +1, with symmetric weights W = left right^T - diag(diagonal), which is zero on its diagonal.
+
+    A neuron takes the sign of (W s)_i - threshold_i, and stays as it is on a tie. The factors have one or two columns
+    for each stored pattern, so a memory of pictures needs no table of all pairs of pixels.
+    """
+
+    left: np.ndarray
+    right: np.ndarray
+    diagonal: np.ndarray
+    thresholds: np.ndarray
+    tie: float
+
+    @classmethod
+    def from_factors(cls, left: np.ndarray, right: np.ndarray, thresholds: ArrayLike = 0.0) -> "DiscreteNetwork":
+        same = left is right
+        left = shared(left, np.float64)
+        right = left if same else shared(right, np.float64)
+        scale = max(left.max(), -left.min()) * max(right.max(), -right.min()) * len(left)
+        diagonal = shared(np.einsum("ik,ik->i", left, right))
+        return cls(left, right, diagonal, shared(np.broadcast_to(thresholds, len(left)), np.float64), _TIE * scale)
+
+    @classmethod
+    def from_weights(cls, weights: ArrayLike, thresholds: ArrayLike = 0.0) -> "DiscreteNetwork":
+        matrix = symmetric_weights(weights)
+        if matrix.diagonal().any():
+            raise InputError("A discrete Hopfield network has no self-connections: set the weights' diagonal to 0.")
+        return cls.from_factors(matrix, np.eye(len(matrix)), per_neuron("thresholds", thresholds, len(matrix)))
+
+    def weights(self) -> np.ndarray:
+        """The whole table W."""
+        weights = self.left @ self.right.T
+        np.fill_diagonal(weights, 0.0)
+        return weights
+
+    def fields(self, states: np.ndarray) -> np.ndarray:
+        """W s - thresholds, for each row s."""
+        return (states @ self.right) @ self.left.T - self.diagonal * states - self.thresholds
+
+    def energy(self, states: ArrayLike) -> np.ndarray:
+        """-1/2 s W s + thresholds s, for each row s."""
+        rows = np.asarray(states)
+        return -0.5 * (rows * (self.fields(rows) - self.thresholds)).sum(axis=-1)
+
+    def settle(self, states: ArrayLike, seed: int = 0, **updates: int | str) -> "Batch":
+        """Update each row until it is still or cycles; `updates` are the fields of `UpdateSettings`."""
+        settings = UpdateSettings(**updates)  # type: ignore[arg-type]
+        rows = np.atleast_2d(states)
+        if rows.shape[1:] != self.thresholds.shape or not np.isin(rows, (-1, 0, 1)).all():
+            raise InputError(f"Each state must be {len(self.left)} values of -1 or 1, or 0 where it is unknown.")
+        batch = new_batch(self, rows, stream(seed, count=len(rows)), settings)
+        advance_batch(self, batch, settings, settings.sweeps)
+        return batch
+
+
+class Batch(NamedTuple):
+    """States on their way to rest, one in each row."""
+
+    states: np.ndarray
+    overlaps: np.ndarray
+    """states @ right, from which any neuron's field is one short sum."""
+    earlier: np.ndarray
+    """The states two sweeps ago. It has no columns unless all neurons decide at once."""
+    outcomes: np.ndarray
+    """MOVING, STILL or CYCLING."""
+    sweeps: np.ndarray
+    rngs: np.ndarray
+
+
+def symmetric_weights(weights: ArrayLike) -> np.ndarray:
+    matrix = np.array(weights, np.float64)
+    if matrix.ndim != 2 or not matrix.size or len(matrix) != matrix.shape[1] or not np.isfinite(matrix).all():
+        raise InputError(f"The weights must be a square table of finite numbers; they have the shape {matrix.shape}.")
+    if abs(matrix - matrix.T).max() > 1e-9 * abs(matrix).max():
+        raise InputError("The weights must be symmetric, or the network has no energy. Try (W + W.T) / 2.")
+    return matrix
+
+
+def per_neuron(name: str, values: ArrayLike, neurons: int) -> np.ndarray:
+    array = np.array(values, np.float64)
+    if array.shape not in ((), (neurons,)) or not np.isfinite(array).all():
+        raise InputError(f"{name} must be one finite number, or one for each of the {neurons} neurons.")
+    return np.full(neurons, array)
+
+
+def new_batch(network: DiscreteNetwork, states: np.ndarray, rngs: np.ndarray, settings: UpdateSettings) -> Batch:
+    count, neurons = states.shape
+    return Batch(
+        states=np.array(states, np.int8, order="C"),
+        overlaps=np.zeros((count, network.right.shape[1])),
+        earlier=np.zeros((count, neurons if _group(settings, neurons) == neurons else 0), np.int8),
+        outcomes=np.full(count, MOVING, np.int8),
+        sweeps=np.zeros(count, np.int64),
+        rngs=rngs.copy(),
+    )
+
+
+def advance_batch(network: DiscreteNetwork, batch: Batch, settings: UpdateSettings, sweeps: int) -> None:
+    """Give each moving state up to `sweeps` more."""
+    neurons = len(network.left)
+    shuffled = settings.order in ("random", "subsets")
+    scratch = np.empty(neurons, np.int64), np.empty(neurons, np.int64)
+    _settle(network, batch, _group(settings, neurons), shuffled, sweeps, *scratch)
+
+
+def _group(settings: UpdateSettings, neurons: int) -> int:
+    return {"synchronous": neurons, "subsets": min(settings.subset, neurons)}.get(settings.order, 1)
+
+
+@step(fastmath={"reassoc", "contract"})
+def _wish(network: DiscreteNetwork, state: np.ndarray, overlap: np.ndarray, neuron: int) -> int:
+    """The value that a neuron would take now. One that is unknown (0) and tied switches on."""
+    field = -network.diagonal[neuron] * state[neuron] - network.thresholds[neuron]
+    weights = network.left[neuron]
+    for k in range(len(overlap)):
+        field += weights[k] * overlap[k]
+    if abs(field) <= network.tie:
+        return -1 if state[neuron] < 0 else 1
+    return 1 if field > 0 else -1
+
+
+@step
+def _feed(network: DiscreteNetwork, overlap: np.ndarray, neuron: int, change: float) -> None:
+    weights = network.right[neuron]
+    for k in range(len(overlap)):
+        overlap[k] += change * weights[k]
+
+
+@routine
+def _sweep(
+    network: DiscreteNetwork, state: np.ndarray, overlap: np.ndarray, order: np.ndarray, group: int, wishes: np.ndarray
+) -> bool:
+    """Let each `group` neurons of `order` decide at once; return whether any changed."""
+    changed = False
+    for first in range(0, len(order), group):
+        last = min(first + group, len(order))
+        for k in range(first, last):
+            wishes[k] = _wish(network, state, overlap, order[k])
+        for k in range(first, last):
+            if wishes[k] != state[order[k]]:
+                _feed(network, overlap, order[k], float(wishes[k] - state[order[k]]))
+                state[order[k]], changed = wishes[k], True
+    return changed
+
+
+@step
+def _returns(state: np.ndarray, earlier: np.ndarray) -> bool:
+    """Whether the state is that of two sweeps ago, which it then replaces."""
+    same = len(earlier) > 0
+    for neuron in range(len(earlier)):
+        same &= earlier[neuron] == state[neuron]
+        earlier[neuron] = state[neuron]
+    return same
+
+
+@kernel(_nrt=False)
+def _settle(
+    network: DiscreteNetwork,
+    batch: Batch,
+    group: int,
+    shuffled: bool,
+    sweeps: int,
+    order: np.ndarray,
+    wishes: np.ndarray,
+) -> None:
+    for row in range(len(batch.states)):
+        state, overlap = batch.states[row], batch.overlaps[row]
+        if batch.sweeps[row] == 0:
+            for neuron in range(len(state)):
+                _feed(network, overlap, neuron, float(state[neuron]))
+        for _ in range(sweeps):
+            if batch.outcomes[row] != MOVING:
+                break
+            for neuron in range(len(order)):
+                order[neuron] = neuron
+            if shuffled:
+                shuffle(batch.rngs[row : row + 1], order)
+            batch.sweeps[row] += 1
+            if not _sweep(network, state, overlap, order, group, wishes):
+                batch.outcomes[row] = STILL
+            # With symmetric weights, synchronous updates end in a fixed point or a cycle of two (Goles, 1980).
+            elif batch.sweeps[row] % 2 == 0 and _returns(state, batch.earlier[row]):
+                batch.outcomes[row] = CYCLING

@@ -1,0 +1,18 @@
+"""A network as a method of the engine."""
+
+from distneuro.engine.method import Method
+from distneuro.settings import Settings
+from distneuro.tsp.instance import Instance
+from distneuro.tsp.networks.cooling import Cooling
+from distneuro.tsp.networks.exchange import Exchange
+from distneuro.tsp.networks.limits import check_problem
+from distneuro.tsp.networks.seeded import SeededExchange
+from distneuro.tsp.networks.settings import HopfieldSettings, NetworkSettings
+
+
+def build_network(instance: Instance, settings: Settings) -> Method:
+    assert isinstance(settings, NetworkSettings)
+    check_problem(instance, settings)
+    if settings.cooled:
+        return Cooling(instance, settings)
+    return (SeededExchange if isinstance(settings, HopfieldSettings) else Exchange)(instance, settings)

@@ -1,0 +1,104 @@
+"""What a network's run returns: its tour, and the film of how it got there."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distneuro import plotting
+from distneuro.engine.state import State
+from distneuro.errors import SettingError
+from distneuro.tsp.instance import Instance
+from distneuro.tsp.networks import plots
+from distneuro.tsp.networks.distances import distances_of
+from distneuro.tsp.networks.network import Network
+from distneuro.tsp.networks.settings import BoltzmannSettings, NetworkSettings
+from distneuro.tsp.networks.weights import as_qubo, biases
+from distneuro.tsp.result import TspResult, tour_result
+
+if TYPE_CHECKING:
+    from distneuro.boltzmann.model import IsingModel
+
+_MOST_SHOWN = 5
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class NetworkResult(TspResult):
+    """The film is of the cooled run that found the tour or, under exchange, of the ladder."""
+
+    settings: NetworkSettings
+    course: dict[str, np.ndarray]
+    """Columns `step`, `temperature` and `energy`. Under exchange, a step has a row for each rung."""
+    grids: dict[int, np.ndarray]
+    """By recorded step: the outputs by city and position, from 0 to 255. Under exchange, of the coldest rung."""
+    temperature_name: str
+
+    def summary(self) -> list[str]:
+        details = self.details
+        valid = f"valid tours: {100 * details['valid_share']:.3g}% of the network's states"
+        if "valid_run_share" in details:
+            valid += f", and the end of {100 * details['valid_run_share']:.3g}% of its {details['runs']:,} runs"
+        if not self.settings.polish:
+            return [*super().summary(), valid]
+        return [*super().summary(), valid, f"the network's own tour, before polish: {details['network_length']:.12g}"]
+
+    def qubo(self) -> "IsingModel":
+        """The Boltzmann machine's energy over bits numbered position * n + city. A tour's is its length."""
+        if not isinstance(self.settings, BoltzmannSettings):
+            raise SettingError("Only method=boltzmann is a QUBO.")
+        distances = distances_of(self.instance)
+        return as_qubo(distances, biases(distances, self.settings))
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        if isinstance(self.settings, BoltzmannSettings) and self.settings.qubo:
+            self.qubo().write_qubo(folder / "network.qubo")
+
+    def save_plots(self, folder: Path) -> None:
+        super().save_plots(folder)
+        with plotting.picture(folder / "energy.png", height=5.5) as figure:
+            self.plot_course(figure.subplots(2, sharex=True))
+        steps = list(self.grids)
+        if self.settings.frames == NetworkSettings.frames:
+            steps = [steps[k] for k in np.unique(np.linspace(0, len(steps) - 1, _MOST_SHOWN).round().astype(int))]
+        for page, first in enumerate(range(0, len(steps), _MOST_SHOWN), 1):
+            shown = steps[first : first + _MOST_SHOWN]
+            name = "neurons.png" if len(steps) <= _MOST_SHOWN else f"neurons-{page:03}.png"
+            with plotting.picture(folder / name, 0.4 + 2.5 * len(shown), 5.4) as figure:
+                for step, axes in zip(shown, figure.subplots(2, len(shown), squeeze=False).T, strict=True):
+                    self.plot_neurons(step, axes)
+
+    def plot_course(self, axes: Any = None) -> Any:
+        """Draw the temperature and the energy against the step on two axes, and return them."""
+        axes = plots.two_axes(axes, 2, 1)
+        plots.draw_course(axes, self.course, self.temperature_name, self.details["schedule"] == "exchange")
+        return axes
+
+    def plot_neurons(self, step: int | None = None, axes: Any = None) -> Any:
+        """Draw the neurons and the tour that they spell, at the recorded step nearest to `step` (else the last)."""
+        step = max(self.grids) if step is None else min(self.grids, key=lambda recorded: abs(recorded - step))
+        axes = plots.two_axes(axes, 1, 2)
+        plots.draw_grid(axes[0], self.grids[step], step)
+        plots.draw_spelt_tour(axes[1], self.instance, self.grids[step])
+        return axes
+
+
+def network_result(
+    instance: Instance, settings: NetworkSettings, network: Network, tour: np.ndarray, film: State, details: State
+) -> NetworkResult:
+    if settings.polish:
+        from distneuro.tsp.search.polish import polish
+
+        details = {**details, "network_length": instance.length(tour)}
+        tour = polish(instance, tour)
+        details["polished_length"] = instance.length(tour)
+    plain = tour_result(instance, tour, {"neurons": instance.size**2, **details})
+    _, steps, temperatures, energies = film["rows"].T
+    return NetworkResult(
+        **vars(plain),
+        settings=settings,
+        course={"step": steps.astype(np.int64), "temperature": temperatures, "energy": energies},
+        grids={frame["step"]: frame["grid"].T for frame in film["frames"]},
+        temperature_name=network.temperature_name,
+    )
