@@ -1,7 +1,7 @@
 """A quadratic function of spins or bits."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class IsingModel:
         elif self.convention == "maxcut":
             if self.fields.any():
                 raise InputError("A Max-Cut problem has no fields. Use convention=ising or convention=qubo.")
-        elif isinstance(couplings, Mapping) and diagonal.any():
+        elif terms.is_dict(couplings) and diagonal.any():
             label = self.labels[np.flatnonzero(diagonal)[0]]
             raise InputError(f"The couplings join spin {label!r} to itself. Give its field in `fields`.")
         else:
@@ -125,10 +125,10 @@ class IsingModel:
         values = given.T.astype(np.float64)
         if self.convention == "maxcut":
             side = (values + 1) / 2
-            terms = side * (self.couplings @ (1 - side)) + (1 - side) * (self.couplings @ side)
+            shares = side * (self.couplings @ (1 - side)) + (1 - side) * (self.couplings @ side)
         else:
-            terms = self._sign * values * ((self.couplings @ values).T + self.fields).T
-        total = terms.sum(axis=0) + self.offset
+            shares = self._sign * values * ((self.couplings @ values).T + self.fields).T
+        total = shares.sum(axis=0) + self.offset
         return float(total) if given.ndim == 1 else total
 
     def energy(self, states: Any) -> Any:

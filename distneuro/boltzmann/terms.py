@@ -21,6 +21,11 @@ def check_size(variables: int, couplings: int = 0, source: str = "The model") ->
         raise InputError(f"{source} has {couplings:,} couplings; the limit is {MOST_COUPLINGS:,}.")
 
 
+def is_dict(couplings: Any) -> bool:
+    """scipy's `dok_array` is a dict too, but it means a matrix."""
+    return isinstance(couplings, Mapping) and not sparse.issparse(couplings)
+
+
 def matrix_of(rows: Any, columns: Any, weights: Any, size: int) -> sparse.coo_array:
     """A square matrix whose repeated entries add up."""
     check_size(size, len(weights))
@@ -32,7 +37,7 @@ def gather(
     couplings: Any, fields: Any, labels: Sequence[Hashable] | None
 ) -> tuple[sparse.csr_array, np.ndarray, np.ndarray, Sequence[Hashable]]:
     """The couplings as an upper triangle, their diagonal, the fields and the labels."""
-    if couplings is None or isinstance(couplings, Mapping):
+    if couplings is None or is_dict(couplings):
         labels = _labels_in(couplings or {}, fields) if labels is None else labels
         matrix = _from_pairs(couplings or {}, _places(labels))
     else:
@@ -40,7 +45,7 @@ def gather(
     size = matrix.shape[0]
     if labels is None:
         labels = range(size)
-    elif len(_places(labels)) != size:
+    elif len(labels if isinstance(labels, range) else _places(labels)) != size:
         raise InputError(f"There are {len(labels)} labels for {size} variables.")
     diagonal, (rows, columns) = matrix.diagonal(), matrix.coords
     weights = np.where(rows == columns, 0.0, matrix.data)

@@ -46,7 +46,7 @@ def swap_border(hot_beta: float, cold_beta: float, hotter: State, colder: State,
         chance = swap_probability(hot_beta, cold_beta, hotter["energies"][ladder, -1], colder["energies"][ladder, 0])
         if uniform(rng) < chance:
             for above, below in zip(_arrays(hotter), _arrays(colder), strict=True):
-                above[ladder, -1], below[ladder, 0] = below[ladder, 0].copy(), above[ladder, -1].copy()
+                above[ladder, -1:], below[ladder, :1] = below[ladder, :1].copy(), above[ladder, -1:].copy()
 
 
 def repack(parcels: list[State], sources: np.ndarray) -> State:

@@ -47,3 +47,22 @@ def deal(rungs: int, parts: int, groups: int) -> list[Share]:
         blocks = (parts + group) // groups
         shares += [Share(group, rungs * i // blocks, rungs * (i + 1) // blocks) for i in range(blocks)]
     return shares
+
+
+def anchored_rungs(betas: np.ndarray, rejection_rates: np.ndarray, anchors: np.ndarray) -> int:
+    """Rungs for about two to each unit of the barrier, if those at `anchors` (the ends among them) must stay."""
+    return 1 + int(np.ceil(2 * np.diff(cumulative_barrier(rejection_rates)[np.searchsorted(betas, anchors)])).sum())
+
+
+def respaced_around(betas: np.ndarray, rejection_rates: np.ndarray, anchors: np.ndarray, rungs: int) -> np.ndarray:
+    """`respaced`, but the rungs at `anchors` stay exactly. Each further rung goes where the steps are widest."""
+    places = np.searchsorted(betas, anchors)
+    barriers = np.diff(cumulative_barrier(rejection_rates)[places])
+    steps = np.ones(len(barriers), np.int64)
+    for _ in range(rungs - len(anchors)):
+        steps[np.argmax(barriers / steps)] += 1
+    pieces = [
+        respaced(betas[first : last + 1], rejection_rates[first:last], count + 1)[1:]
+        for first, last, count in zip(places[:-1], places[1:], steps, strict=True)
+    ]
+    return np.concatenate([anchors[:1], *pieces])

@@ -59,3 +59,10 @@ class LadderSettings(Settings):
             raise SettingError(f"method.temperatures must list 1 to {MOST_RUNGS} temperatures.")
         if self.hot is not None or self.cold is not None or self.replicas not in (None, len(self.temperatures)):
             raise SettingError("method.temperatures sets the whole ladder: leave out method.replicas, .hot and .cold.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TemperSettings(LadderSettings):
+    """Replica exchange for a problem of your own."""
+
+    moves: int = setting(10, "tried by each replica between two swaps", low=1, high=10**9)

@@ -1,0 +1,2 @@
+# Simulated annealing in SIMD lanes, restarted with ever longer runs.
+name: anneal

@@ -1,0 +1,2 @@
+# Boltzmann samples, observables and log Z.
+name: sample

@@ -1,0 +1,2 @@
+# Replica exchange, with each replica in a SIMD lane.
+name: tempering

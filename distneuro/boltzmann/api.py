@@ -1,0 +1,96 @@
+"""`dn.solve_ising` and `dn.sample_ising`."""
+
+import numbers
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any, Unpack, cast
+
+import numpy as np
+
+from distneuro.boltzmann.anneal import Anneal
+from distneuro.boltzmann.model import IsingModel
+from distneuro.boltzmann.result import IsingResult
+from distneuro.boltzmann.sample_result import SampleResult
+from distneuro.boltzmann.sampling import Sampling
+from distneuro.boltzmann.search import IsingSearch
+from distneuro.boltzmann.settings import METHODS, SampleSettings
+from distneuro.boltzmann.tempering import IsingTempering
+from distneuro.engine.loop import RunOptions, run
+from distneuro.errors import SettingError
+from distneuro.settings import Settings, choose_method
+
+
+class NotMixed(UserWarning):
+    """The samples may not follow the Boltzmann distribution."""
+
+
+def solve_ising(
+    model: Any,
+    method: str | Settings | None = None,
+    *,
+    convention: str | None = None,
+    sense: str | None = None,
+    problem: int | None = None,
+    **options: Unpack[RunOptions],
+) -> IsingResult:
+    """The best state that the search finds.
+
+    `model` is an `IsingModel`, a dimod model, a file, a QUBO (`Q` or `(Q, offset)`), or `(h, J)` or `(h, J, offset)`;
+    `Q` and `J` are matrices or dicts. `convention` and `sense` choose another formula, and `problem` one of an
+    OR-Library file's. `method` is `anneal`, `tempering`, or their settings.
+    """
+    return run(method_for(as_model(model, convention, sense, problem), choose_method(method, METHODS)), **options)
+
+
+def sample_ising(
+    model: Any,
+    betas: Sequence[float] | np.ndarray | float | None = None,
+    *,
+    samples: int = SampleSettings.samples,
+    thin: int | None = None,
+    burn_in: int | None = None,
+    convention: str | None = None,
+    sense: str | None = None,
+    problem: int | None = None,
+    **options: Unpack[RunOptions],
+) -> SampleResult:
+    """`samples` states at each of `betas`, with probability exp(-beta E) / Z, where E is `model.energy`.
+
+    `model` is as for `solve_ising`. A run that has not mixed warns, and says why.
+    """
+    settings = SampleSettings(betas=cast(Any, betas), samples=samples, thin=thin, burn_in=burn_in)
+    result = cast(SampleResult, run(Sampling(as_model(model, convention, sense, problem), settings), **options))
+    if not result.mixed:
+        warnings.warn(result.verdict, NotMixed, stacklevel=2)
+    return result
+
+
+def method_for(model: IsingModel, settings: Settings) -> IsingSearch:
+    methods: dict[str, type[IsingSearch]] = {"anneal": Anneal, "tempering": IsingTempering, "sample": Sampling}
+    return methods[settings.name](model, settings)
+
+
+def as_model(given: Any, convention: str | None, sense: str | None, problem: int | None) -> IsingModel:
+    if isinstance(given, str | os.PathLike):
+        return IsingModel.read(given, convention=convention, sense=sense, problem=problem)
+    if problem is not None:
+        raise SettingError("problem= chooses among the problems of an OR-Library file, and the model is not a file.")
+    chosen: dict[str, Any] = {key: value for key, value in (("convention", convention), ("sense", sense)) if value}
+    if isinstance(given, IsingModel):
+        if not chosen:
+            return given
+        kept = {
+            "convention": given.convention,
+            "sense": given.sense if convention in (None, given.convention) else None,
+        }
+        return IsingModel(
+            given.couplings, given.fields, given.offset, labels=given.labels, name=given.name, **kept | chosen
+        )
+    if hasattr(given, "to_numpy_vectors"):
+        return IsingModel.from_dimod(given, **chosen)
+    if isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], numbers.Real):
+        return IsingModel.from_qubo(*given, **chosen)
+    if isinstance(given, tuple) and len(given) in (2, 3) and (isinstance(given[1], dict) or np.ndim(given[1]) == 2):
+        return IsingModel.from_ising(*given, **chosen)
+    return IsingModel.from_qubo(given, **chosen)

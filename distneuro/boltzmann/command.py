@@ -1,0 +1,24 @@
+"""`distneuro ising`."""
+
+import numpy as np
+
+from distneuro.boltzmann.api import method_for
+from distneuro.boltzmann.files import read_model
+from distneuro.boltzmann.model import IsingModel
+from distneuro.boltzmann.search import IsingSearch
+from distneuro.boltzmann.settings import IsingKeys
+from distneuro.boltzmann.terms import matrix_of
+from distneuro.settings import Settings
+
+
+def prepare(keys: IsingKeys, settings: Settings) -> IsingSearch:
+    return method_for(example(keys) if keys.input is None else read_model(keys), settings)
+
+
+def example(keys: IsingKeys, side: int = 16) -> IsingModel:
+    """A spin glass: a square torus whose couplings are 1 or -1 at random."""
+    sites = np.arange(side * side).reshape(side, side)
+    neighbours = np.concatenate([np.roll(sites, 1, axis).ravel() for axis in (0, 1)])
+    weights = np.random.default_rng(0).choice([-1, 1], len(neighbours))
+    couplings = matrix_of(np.tile(sites.ravel(), 2), neighbours, weights, sites.size)
+    return IsingModel(couplings, convention=keys.convention or "ising", sense=keys.sense, name="example")

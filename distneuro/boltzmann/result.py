@@ -1,0 +1,40 @@
+"""The best state of a model."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from distneuro.boltzmann.model import IsingModel
+from distneuro.engine.result import Result
+from distneuro.tempering.diagnostics import save_ladder_plot
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class IsingResult(Result):
+    """`objective` is `model.objective(state)`."""
+
+    state: np.ndarray
+    """Spins or bits, as the model has them, in the order of its labels."""
+    model: IsingModel
+
+    @property
+    def assignment(self) -> dict[Hashable, int]:
+        """The state by label."""
+        return dict(zip(self.model.labels, self.state.tolist(), strict=True))
+
+    def summary(self) -> list[str]:
+        size = f"{len(self.model):,} variables, {self.model.couplings.nnz:,} couplings"
+        return [f"{self.model.formula} ({size})", *super().summary()]
+
+    def save(self, folder: Path) -> None:
+        from distneuro.tables.write import write_table
+
+        labels = self.model.labels
+        variables = np.arange(labels.start, labels.stop, labels.step) if isinstance(labels, range) else labels
+        write_table(folder / "solution.csv", {"variable": variables, "value": self.state})
+
+    def save_plots(self, folder: Path) -> None:
+        super().save_plots(folder)
+        save_ladder_plot(self.details, folder)

@@ -1,0 +1,96 @@
+"""Many sweeps in one call: along a schedule, or on a ladder."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from distneuro.boltzmann.noise import width
+from distneuro.boltzmann.sweep import Graph, Packs, sweep
+from distneuro.engine import lanes
+from distneuro.engine.kernels import kernel, routine
+from distneuro.tempering.block import Block, run_block
+
+
+class Best(NamedTuple):
+    spins: np.ndarray
+    energy: np.ndarray
+    """One number, in the graph's units."""
+
+
+class Record(NamedTuple):
+    """What a sampler keeps of a round. With no room in `energies`, nothing is kept."""
+
+    energies: np.ndarray
+    """By sweep, ladder and rung."""
+    spins: np.ndarray
+    """By sample, ladder, recorded rung and site."""
+    rungs: np.ndarray
+    thin: int
+    counts: np.ndarray
+    """The sweeps and the samples of this round so far, and the sweeps until the next sample."""
+
+
+@routine
+def _keep_best(packs: Packs, best: Best) -> None:
+    count, energies, spins = width(packs.spins), packs.energies, packs.spins
+    for pack in range(len(spins)):
+        if lanes.mask_bits(lanes.load(energies, pack * count, width(spins)) < best.energy[0]):
+            winner = 0
+            for lane in range(count):
+                if energies[pack * count + lane] < best.energy[0]:
+                    best.energy[0], winner = energies[pack * count + lane], lane
+            for site in range(len(best.spins)):
+                best.spins[site] = spins[pack, site, winner]
+
+
+@kernel(_nrt=False)
+def cool(graph: Graph, packs: Packs, temperatures: np.ndarray, best: Best, target: float) -> int:
+    """One sweep at each temperature, unless the best reaches `target` first. Returns the number of sweeps."""
+    for step in range(len(temperatures)):
+        for slot in range(len(packs.temperatures)):
+            packs.temperatures[slot] = temperatures[step]
+        sweep(graph, packs)
+        _keep_best(packs, best)
+        if best.energy[0] <= target:
+            return step + 1
+    return len(temperatures)
+
+
+@routine
+def _sweep_block(data: tuple[Graph, Packs, Best, Record, float], block: Block) -> tuple[int, float]:
+    graph, packs, best, record, unit = data
+    for slot in range(len(block.energies)):
+        packs.temperatures[slot] = 1 / max(block.slot_betas[slot] * unit, 1e-25)
+    sweep(graph, packs)
+    for slot in range(len(block.energies)):
+        block.energies[slot] = packs.energies[slot] * unit
+    _keep_best(packs, best)
+    if len(record.energies):
+        _record(packs.spins, block, record)
+    return 1, best.energy[0]
+
+
+@routine
+def _record(spins: np.ndarray, block: Block, record: Record) -> None:
+    slots, counts = block.slots, record.counts
+    for ladder in range(len(slots)):
+        for rung in range(len(block.betas)):
+            record.energies[counts[0], ladder, rung] = block.energies[slots[ladder, rung]]
+    counts[0] += 1
+    counts[2] -= 1
+    if counts[2] == 0:
+        for ladder in range(len(slots)):
+            for index in range(len(record.rungs)):
+                pack, lane = divmod(slots[ladder, record.rungs[index]], width(spins))
+                for site in range(spins.shape[1]):
+                    record.spins[counts[1], ladder, index, site] = spins[pack, site, lane]
+        counts[1] += 1
+        counts[2] = record.thin
+
+
+@kernel
+def temper(
+    graph: Graph, packs: Packs, best: Best, record: Record, unit: float, block: Block, sweeps: int, target: float
+) -> int:
+    """`run_block` for replicas in lanes. The block's energies are the model's, without its offset."""
+    return run_block(_sweep_block, (graph, packs, best, record, unit), block, sweeps, sweeps, target)

@@ -1,0 +1,68 @@
+"""Where samples go: into the run folder's samples.npy as they come, or into memory if there is no folder.
+
+The file is a whole .npy after every round. The driver's state holds only its length, so that a resumed run writes over
+whatever came after the checkpoint.
+"""
+
+import math
+import os
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from distneuro.engine.state import State
+from distneuro.errors import InputError, SettingError
+
+NAME = "samples.npy"
+MOST_SAMPLES = 10**8
+"""Over all betas: each has its energy, magnetisation and overlap in memory."""
+MOST_IN_MEMORY, MOST_ON_DISK = 4 * 10**9, 10**12
+
+
+def start(folder: Path | None, samples: int, betas: int, variables: int) -> State:
+    if samples * betas > MOST_SAMPLES:
+        raise SettingError(f"method.samples at {betas} betas makes {samples * betas:,}; the limit is {MOST_SAMPLES:,}.")
+    size, limit = samples * betas * variables, MOST_IN_MEMORY if folder is None else MOST_ON_DISK
+    if size > limit:
+        advice = " With a RunFolder among the observers, they go to disk." if folder is None else ""
+        raise SettingError(
+            f"The samples would take {size / 1e9:,.1f} GB; the limit is {limit / 1e9:g}. Lower method.samples.{advice}"
+        )
+    return {"count": 0, "shape": [betas, variables], "pieces": [] if folder is None else None}
+
+
+def add(store: State, folder: Path | None, rows: np.ndarray) -> None:
+    """Append states by sample, beta and variable."""
+    if store["pieces"] is not None:
+        store["pieces"].append(rows)
+    else:
+        with _path(store, folder).open("r+b" if store["count"] else "wb") as file:
+            _write_header(file, store["count"], store["shape"])
+            file.seek(store["count"] * math.prod(store["shape"]), os.SEEK_CUR)
+            file.write(rows.tobytes())
+            file.truncate()
+            _write_header(file, store["count"] + len(rows), store["shape"])
+            file.flush()
+            os.fsync(file.fileno())
+    store["count"] += len(rows)
+
+
+def states(store: State, folder: Path | None) -> np.ndarray:
+    """By sample, beta and variable; a file is mapped, not read."""
+    if store["pieces"] is not None or not store["count"]:
+        return np.concatenate([np.zeros((0, *store["shape"]), np.int8), *(store["pieces"] or [])])
+    return np.load(_path(store, folder), mmap_mode="r")[: store["count"]]
+
+
+def _path(store: State, folder: Path | None) -> Path:
+    size = store["count"] * math.prod(store["shape"])
+    if folder is None or (store["count"] and not ((folder / NAME).is_file() and (folder / NAME).stat().st_size > size)):
+        raise InputError(f"The checkpoint counts {store['count']} samples, but the run folder's {NAME} lacks them.")
+    return folder / NAME
+
+
+def _write_header(file: IO[bytes], count: int, shape: list[int]) -> None:
+    """numpy pads the header so that the first axis can grow in place."""
+    file.seek(0)
+    np.lib.format.write_array_header_1_0(file, {"descr": "|i1", "fortran_order": False, "shape": (count, *shape)})

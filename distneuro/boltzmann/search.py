@@ -1,0 +1,75 @@
+"""What the methods for an Ising model share: its machine, each part's best state, and the result."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from distneuro.boltzmann.model import IsingModel
+from distneuro.boltzmann.pilot import piloted
+from distneuro.boltzmann.result import IsingResult
+from distneuro.boltzmann.runs import Best
+from distneuro.engine.state import State
+from distneuro.engine.streams import stream
+from distneuro.settings import Settings
+from distneuro.tempering.search import EnergySearch
+
+MOST_CYCLES = 3e10
+"""A run with no stop ends after about this much work in each part, even if it is still improving."""
+
+
+class IsingSearch(EnergySearch[IsingResult]):
+    task = "ising"
+
+    def __init__(self, model: IsingModel, settings: Settings) -> None:
+        self.model, self.settings = model, settings
+        self.input_name, self.objective_name, self.maximise = model.name, model.objective_name, model.maximise
+        self.patience = max(2000, 40 * len(model))
+
+    def fingerprint(self) -> str:
+        return self.model.fingerprint()
+
+    def prepare(self) -> None:
+        self.machine, self.pilot = piloted(self.model)
+
+    def settled(self, driver: State) -> bool:
+        return super().settled(driver) or driver["sweeps"] * self.machine.cycles() >= MOST_CYCLES
+
+    def start_part(self, index: int, parts: int, seed: int) -> State:
+        best = {"spins": np.ones(len(self.model), np.int8), "energy": np.full(1, math.inf)}
+        return {**super().start_part(index, parts, seed), "best": best}
+
+    def limits(self, best: Best, message: State, replicas: int) -> tuple[int, float]:
+        """The sweeps that a round may take, and its target in the kernels' units."""
+        sweeps = min(message["sweeps"], max(1, message["evaluations"] // max(1, replicas * len(self.model))))
+        target = self.machine.to_layout(message["target"])
+        # If the part's best has met the target and the run goes on, they differ by rounding.
+        return sweeps, target if best.energy[0] > target else -math.inf
+
+    def report(self, best: Best, before: float, message: State, sweeps: int, replicas: int) -> State:
+        """The work done, and the part's best state if that has fallen below `before` and below every other part's."""
+        report: State = {"sweeps": sweeps, "evaluations": sweeps * replicas * len(self.model)}
+        if best.energy[0] < before and best.energy[0] <= self.machine.to_layout(message["best_energy"]):
+            state = self.machine.states(best.spins)
+            report.update(best_energy=self.model.energy(state), solution=state)
+        return report
+
+    def result(self, driver: State, details: dict[str, Any]) -> IsingResult:
+        """The best state seen, after a greedy descent."""
+        machine, rng = self.machine, stream(0)
+        packs = machine.packs(machine.new_replicas(rng), rng)
+        packs.spins[0] = machine.spins(driver["solution"])[:, None]
+        machine.descend(packs)
+        state = machine.states(packs.spins[0, :, 0])
+        if np.array_equal(state, driver["solution"]) or self.model.energy(state) > driver["best_energy"]:
+            state = driver["solution"]
+        details = {**self.description(), **details}
+        return IsingResult(objective=self.model.objective(state), state=state, model=self.model, details=details)
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "formula": self.model.formula,
+            "variables": len(self.model),
+            "couplings": int(self.model.couplings.nnz),
+            "lane_type": self.machine.dtype.name,
+        }

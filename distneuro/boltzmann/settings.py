@@ -1,0 +1,100 @@
+"""The keys and methods of `distneuro ising`."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from distneuro.boltzmann.conventions import CONVENTIONS, SENSES
+from distneuro.errors import SettingError
+from distneuro.settings import Settings, Task, setting
+from distneuro.tables.settings import TableKeys
+from distneuro.tempering.settings import (
+    INTERVALS,
+    RATES,
+    SCHEDULES,
+    LadderSettings,
+    check_ends,
+    check_intervals,
+)
+
+FORMATS = ("gset", "orlib", "qubo", "edges")
+RULES = ("metropolis", "heat_bath")
+MOST_BETAS = 512
+
+
+@dataclass(frozen=True, kw_only=True)
+class IsingKeys(TableKeys):
+    """The file, and what its numbers mean."""
+
+    input: str | None = setting(None, "a Gset, OR-Library, .qubo or edge-list file; unset: an example", path=True)
+    format: str | None = setting(None, "unset: judged from the file's first line", choices=FORMATS)
+    problem: int | None = setting(None, "which problem of an OR-Library file, from 1; unset: the first", low=1)
+    convention: str | None = setting(None, "the formula; unset: the format's own", choices=tuple(CONVENTIONS))
+    sense: str | None = setting(None, "unset: max for Max-Cut and OR-Library files, else min", choices=SENSES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnnealSettings(Settings):
+    """Simulated annealing of up to 64 replicas at once, restarted with ever longer runs."""
+
+    name: ClassVar[str] = "anneal"
+
+    schedule: str = setting("geometric", "how the temperature falls", choices=SCHEDULES)
+    hot: float | None = setting(None, "first temperature, in the objective's units; unset: from a pilot", above=0)
+    cold: float | None = setting(None, "temperature at which the quench begins; unset: from a pilot", above=0)
+    sweeps: int | None = setting(None, "from hot to cold; unset: more with each restart", low=1, high=10**15)
+    rates: tuple[float, ...] = setting(RATES, "piecewise: each interval's factor for a sweep", above=0, high=1)
+    intervals: tuple[int, ...] = setting(INTERVALS, "piecewise: the sweeps at which the rate changes", low=1)
+    rule: str = setting("metropolis", "how a flip is decided", choices=RULES)
+    clusters: bool | None = setting(None, "merge the runs' best clusters of spins; unset: on sparse models")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_ends(self.hot, self.cold)
+        check_intervals(self.rates, self.intervals)
+        if self.schedule != "piecewise" and (self.rates, self.intervals) != (RATES, INTERVALS):
+            raise SettingError("method.rates and method.intervals need method.schedule=piecewise.")
+        if self.schedule == "piecewise" and self.sweeps is not None:
+            raise SettingError("A piecewise schedule lasts until its rates reach method.cold: leave out method.sweeps.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TemperingSettings(LadderSettings):
+    """Replica exchange on a ladder that tunes itself."""
+
+    rule: str = setting("metropolis", "how a flip is decided", choices=RULES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleSettings(Settings):
+    """Boltzmann samples at your inverse temperatures, with observables and log Z."""
+
+    name: ClassVar[str] = "sample"
+
+    betas: tuple[float, ...] | None = setting(None, "1 / temperature; unset: eight from a pilot", low=0, high=1e200)
+    samples: int = setting(1000, "at each beta", low=1)
+    thin: int | None = setting(None, "sweeps between a ladder's samples; unset: one round trip", low=1, high=10**9)
+    burn_in: int | None = setting(None, "sweeps discarded after tuning; unset: a round trip of each replica", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.betas is not None and not 1 <= len(self.betas) <= MOST_BETAS:
+            raise SettingError(f"method.betas must list 1 to {MOST_BETAS} inverse temperatures.")
+
+
+METHODS = (AnnealSettings, TemperingSettings, SampleSettings)
+TASK = Task(
+    name="ising",
+    summary="solve or sample an Ising, QUBO or Max-Cut model",
+    keys=IsingKeys,
+    methods=METHODS,
+    command="distneuro.boltzmann.command",
+    guesses={
+        "num_sweeps": "method.sweeps",
+        "num_reads": "method.samples",
+        "beta": "method.betas",
+        "beta_range": "method.hot",
+        "maximize": "sense",
+        "maximise": "sense",
+        "vartype": "convention",
+    },
+)

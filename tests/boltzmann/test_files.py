@@ -1,0 +1,104 @@
+import contextlib
+import gzip
+
+import numpy as np
+import pytest
+
+from distneuro.boltzmann.model import IsingModel
+from distneuro.errors import UserError
+
+GSET = "4 3 \n1 2 1\n2 3 -2\n1 3 1.5\n"
+ORLIB = " 2 \n 2 1\n 1 1 9\n 3 3\n 1 1 5\n 1 2 -4\n 2 3 1\n"
+QUBO = "c a comment\np qubo 0 3 1 2\n0 0 5\nc couplers\n0 1 -4\n1 2 1\n"
+EDGES = "source,target,weight\nAnn,Bo,1\nBo,Cy,-2\nAnn,Cy,1.5\n"
+
+
+def read(folder, name, text, **keys):
+    path = folder / name
+    path.write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+    return IsingModel.read(path, **keys)
+
+
+@pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n", str.rstrip])
+@pytest.mark.parametrize(
+    ("name", "text", "keys", "labels", "sense", "state", "value"),
+    [
+        ("g.txt", GSET, {}, [1, 2, 3, 4], "max", [1, -1, 1, 1], -1),
+        ("g.txt.gz", GSET, {"convention": "ising"}, [1, 2, 3, 4], "min", [1, -1, 1, 1], 2.5),
+        ("g", "3 2\n1\t2\n2\t3\n", {}, [1, 2, 3], "max", [1, -1, 1], 2),
+        ("h.txt", "2 2\n1 1 3\n1 2 1\n", {"convention": "physics"}, [1, 2], "min", [1, -1], -2),
+        ("b.gz", ORLIB, {"problem": 2}, [1, 2, 3], "max", [1, 1, 1], -1),
+        ("b.txt", ORLIB, {}, [1, 2], "max", [1, 0], 9),
+        ("b.txt", "2 2\n1 1 3\n1 2 1\n", {"format": "orlib", "sense": "min"}, [1, 2], "min", [1, 1], 5),
+        ("q.qubo", QUBO, {}, [0, 1, 2], "min", [1, 1, 1], 2),
+        ("q.txt", QUBO, {"sense": "max"}, [0, 1, 2], "max", [1, 1, 1], 2),
+        ("e.csv", EDGES, {}, ["Ann", "Bo", "Cy"], "max", [1, -1, 1], -1),
+        ("e.csv", "Weight;To;From\n1,5;10;2\n2;2.0;7\n", {}, [2, 7, 10], "max", [1, -1, -1], 3.5),
+        ("e.csv", "007,7,2\n7,7,1\n", {"convention": "qubo"}, ["007", "7"], "min", [1, 1], 3),
+        ("e.csv", "a,b\nb,c\n", {}, ["a", "b", "c"], "max", [1, -1, 1], 2),
+        ("e.csv", "from,to\nb,c\n", {}, ["b", "c"], "max", [1, -1], 1),
+        ("e.txt", "0 1 2\n1 2 3\n", {}, [0, 1, 2], "max", [1, -1, 1], 5),
+        ("e.txt", "cat dog 2\ncow dog 3\n", {}, ["cat", "cow", "dog"], "max", [1, 1, -1], 5),
+        ("e.txt", "0 1\n1 2\n", {"format": "edges"}, [0, 1, 2], "max", [1, -1, 1], 2),
+    ],
+)
+def test_each_format_has_its_own_meaning(tmp_path, save, name, text, keys, labels, sense, state, value):
+    model = read(tmp_path, name, save(text), **keys)
+    assert (list(model.labels), model.sense, model.objective(state)) == (labels, sense, value)
+
+
+def test_repeated_pairs_add_up_with_a_warning(tmp_path, caplog):
+    assert read(tmp_path, "g.txt", "2 2\n1 2 1\n2 1 3\n").objective([1, -1]) == 4
+    assert "repeat a pair" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "keys", "cause"),
+    [
+        ("g.txt", "", {}, "empty|no rows"),
+        ("g.txt", GSET[:-8], {}, "line 1 promises 3 entries, but 2 follow"),
+        ("g.txt", GSET + "3 4 1\n", {}, "but 4 follow"),
+        ("g.txt", GSET.replace("2 3 -2", "2 5 -2"), {}, "line 3: .* numbered 1 to 4"),
+        ("g.txt", GSET.replace("2 3 -2", "0 3 -2"), {}, "line 3: .* numbered 1 to 4"),
+        ("g.txt", GSET.replace("2 3 -2", "2.5 3 -2"), {}, "line 3"),
+        ("g.txt", GSET.replace("-2", "nan"), {}, "line 3: .* finite"),
+        ("g.txt", GSET.replace("1.5", "1,5"), {}, "line 4: expected the numbers"),
+        ("g.txt", GSET.replace(" -2", ""), {}, "line 3: expected the numbers"),
+        ("g.txt", "99999999999 1\n1 2 1\n", {}, "limit"),
+        ("g.txt", "5 99999999999\n1 2 1\n", {}, "limit"),
+        ("g.txt", "2 1\n1 1 3\n", {}, "convention="),
+        ("g.txt", GSET, {"problem": 2}, "only one"),
+        ("b.txt", ORLIB, {"problem": 3}, "holds 2"),
+        ("b.txt", ORLIB[:-7], {}, "line 4 promises 3"),
+        ("b.txt", "99999999999\n1 0\n", {}, "ends before"),
+        ("q.qubo", "0 0 1\n", {}, "line 1: expected `p qubo"),
+        ("q.qubo", QUBO.replace("1 2 1", "1 3 1"), {}, "line 6: .* numbered 0 to 2"),
+        ("e.csv", EDGES.replace("-2", "two"), {}, "line 3.*'two'"),
+        ("e.csv", EDGES.replace("Bo,Cy", ",Cy"), {}, "line 3.*missing"),
+        ("e.csv", "1,2,3,4\n5,6,7,8\n", {}, "4 columns"),
+        ("e.csv", "left,right\na,b\n", {}, "header=true"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_line_and_cause(tmp_path, name, text, keys, cause):
+    with pytest.raises(UserError, match=cause):
+        read(tmp_path, name, text, **keys)
+
+
+@pytest.mark.parametrize(("name", "text"), [("g.txt", GSET), ("b.txt", ORLIB), ("q.qubo", QUBO), ("e.csv", EDGES)])
+def test_a_damaged_file_gives_a_finite_model_or_a_message(tmp_path, name, text):
+    rng, accepted = np.random.default_rng(0), 0
+    pieces = [*'0 19-.,\n\t#c"é\0\x0c\x1c', "", "1e999", "nan", "9" * 30, "p qubo", "\u2028", "\u0663"]
+    for _ in range(150):
+        damaged = list(text)
+        for place in rng.integers(len(text), size=rng.integers(1, 4)):
+            damaged[place] = pieces[rng.integers(len(pieces))]
+        with contextlib.suppress(UserError):
+            model = read(tmp_path, name, "".join(damaged))
+            assert np.isfinite(model.objective(np.ones(len(model))))
+            accepted += 1
+    assert 0 < accepted < 150
+
+
+def test_the_qubo_and_or_library_copies_of_a_problem_agree(data):
+    first = IsingModel.read(data / "ising/bqp1000.gz", problem=1)
+    assert first.fingerprint() == IsingModel.read(data / "ising/bqp1000_1.qubo", sense="max").fingerprint()

@@ -1,0 +1,114 @@
+import math
+from types import SimpleNamespace
+
+import numba
+import numpy as np
+import pytest
+
+import distneuro as dn
+from distneuro.errors import UserError
+from tests.promises import assert_workers_and_resume_change_nothing
+
+
+class Queens:
+    """The state is a list: each column's row."""
+
+    def start(self, rng):
+        return rng.permutation(8).tolist()
+
+    def energy(self, rows):
+        return sum(abs(rows[i] - rows[j]) == i - j for i in range(len(rows)) for j in range(i))
+
+    def move(self, rows, rng):
+        i, j = rng.integers(len(rows), size=2)
+        rows[i], rows[j] = rows[j], rows[i]
+        return rows
+
+
+@numba.njit
+def roughness(x):
+    total = 0.0
+    for value in x:
+        total += value * value + 10 - 10 * math.cos(2 * math.pi * value)
+    return total
+
+
+@numba.njit
+def nudge(x, rng):
+    x[int(rng.random() * len(x))] += (rng.random() - 0.5) * 10 ** (1 - 4 * rng.random())
+    return x
+
+
+def problem(**changes):
+    walk = {
+        "start": lambda rng: 50,
+        "energy": lambda x: abs(x - 3),
+        "move": lambda x, rng: x + int(rng.choice([-1, 1])),
+    }
+    return SimpleNamespace(**walk | changes)
+
+
+def test_a_plain_python_problem_is_solved():
+    result = dn.temper(Queens(), stop=dn.Stop(target=0, steps=500))
+    assert (result.objective, Queens().energy(result.state), sorted(result.state)) == (0, 0, [*range(8)])
+
+
+def test_a_compiled_problem_takes_the_same_steps_as_its_plain_twin_and_finds_the_optimum():
+    def solve(energy, move, **options):
+        return dn.temper(problem(start=lambda rng: rng.uniform(-5, 5, 6), energy=energy, move=move), **options)
+
+    short = {"stop": dn.Stop(steps=15), "temperatures": [5, 1, 0.1]}
+    np.testing.assert_allclose(
+        solve(roughness, nudge, **short).state, solve(roughness.py_func, nudge.py_func, **short).state
+    )
+    assert solve(roughness, nudge).objective < 1e-3
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_temperatures_follow_the_problems_scale_and_infinite_energies_are_walls(scale):
+    walled = problem(energy=lambda x: math.inf if x < 10 or x > 48 else scale * x)
+    result = dn.temper(walled, stop=dn.Stop(steps=60), parts=2)
+    assert result.state == 10
+    assert 0.1 * scale < result.details["temperatures"][0] < 10 * scale
+
+
+def test_a_move_that_changes_nested_state_in_place_spoils_no_replica():
+    def move(state, rng):
+        state["x"][0] += rng.normal()
+        return state
+
+    nested = problem(start=lambda rng: {"x": [9.0]}, energy=lambda state: state["x"][0] ** 2, move=move)
+    result = dn.temper(nested, stop=dn.Stop(steps=40))
+    assert result.objective == result.history["objective"][-1] < 0.01
+
+
+def test_workers_and_resume_change_nothing(tmp_path):
+    def solve(**options):
+        return dn.temper(Queens(), moves=2, **options)
+
+    assert_workers_and_resume_change_nothing(solve, lambda result: result.state, tmp_path, rounds=14)
+
+
+def test_a_run_folder_keeps_the_state_or_refuses_at_once(tmp_path):
+    dn.temper(Queens(), stop=dn.Stop(steps=3), observers=[dn.RunFolder(tmp_path / "kept")])
+    assert (tmp_path / "kept" / "state.npz").is_file()
+    sets = problem(start=lambda rng: {1}, energy=len, move=lambda state, rng: state)
+    with pytest.raises(UserError, match="cannot store"):
+        dn.temper(sets, observers=[dn.RunFolder(tmp_path / "refused")])
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "cause"),
+    [
+        (Queens, {}, r"Queens\(\.\.\.\)"),
+        (problem(move=None), {}, "no `move`"),
+        (problem(move=lambda x, rng: None), {}, "`move` must return a state"),
+        (problem(energy=lambda x: math.nan), {}, "must return a number"),
+        (problem(energy=lambda x: [1, 2]), {}, "must return a number"),
+        (problem(energy=lambda x: math.inf), {"stop": dn.Stop(steps=2)}, "No state of finite energy"),
+        (problem(), {"replica": 3}, "'replicas'"),
+    ],
+)
+def test_a_mistake_is_named(given, options, cause):
+    with pytest.raises(UserError, match=cause):
+        dn.temper(given, **options)
