@@ -9,10 +9,8 @@ from distneuro.cli.tasks import group
 from distneuro.cli.values import Typed
 from distneuro.errors import InputError, SettingError, suggestion
 from distneuro.settings import Task
-from distneuro.tracking.record import flattened
+from distneuro.tracking.record import RESERVED, VERSION, flattened
 
-_OF_ONE_RUN = ("format", "run", "task", "interface", "out", "preset")
-"""What a run's config.yaml holds besides its settings."""
 _MOST_BYTES = 2**20
 
 
@@ -51,8 +49,8 @@ def read_preset(task: Task, name: str) -> Preset:
         hint = suggestion(name, named) if named and not path.suffix else "Give the path of a YAML file."
         raise SettingError(f"There is no preset {name!r}. {hint}")
     content = _read(path)
-    if "format" in content and "run" in content:
-        content = {key: value for key, value in content.items() if key not in _OF_ONE_RUN}
+    if VERSION in content:
+        content = {key: value for key, value in content.items() if key not in (*RESERVED, "out", "preset")}
     runs = content.pop("runs", [])
     if not isinstance(runs, list) or not all(isinstance(run, dict) for run in runs):
         raise InputError(f"{path}: `runs` must be a list in which each run has its own `key: value` lines.")

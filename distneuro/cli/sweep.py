@@ -143,7 +143,10 @@ class Sweep:
 
     def _log(self, job: Job, error: str | None = None) -> None:
         if logger := logger_for(job.config, job.name, self.about["key"]):
-            logger.log_folder(job.folder, error)
+            try:
+                logger.log_folder(job.folder, error)
+            except UserError as damage:
+                log.warning("%s is not logged: %s", job.name, damage)
 
     def _note(self, job: Job) -> None:
         if result := stored.read_result(job.folder):

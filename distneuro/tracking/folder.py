@@ -14,7 +14,7 @@ from distneuro.engine.observer import Observer
 from distneuro.errors import SettingError
 from distneuro.tracking import locks, stored
 from distneuro.tracking.checkpoints import Checkpoints
-from distneuro.tracking.record import SIGNALLED, Record, outcome_of, plain, settings_of, subject_of
+from distneuro.tracking.record import SIGNALLED, VERSION, Record, outcome_of, plain, settings_of, subject_of
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -37,6 +37,8 @@ class RunFolder(Observer):
     ) -> None:
         self.path = Path(path).expanduser().absolute()
         self.resume, self.settings = resume, dict(settings or {})
+        if taken := self.settings.keys() & {VERSION, "run"}:
+            raise SettingError(f"config.yaml has its own use for {taken.pop()!r}. Give that setting another name.")
         self.about: Record = {}
         self.stored_result: Record | None = None
         self._lock: BaseFileLock | None = None

@@ -17,6 +17,9 @@ Record = dict[str, Any]
 SIGNALLED = ("interrupt", "terminate")
 NEVER_SWEPT = ("out", "preset", "address", "tracking.uri", "tracking.experiment", "tracking.enabled")
 """Keys that say where a run is and not what it does."""
+VERSION = "format_version"
+RESERVED = (VERSION, "run", "task", "interface")
+"""What config.yaml holds besides settings."""
 _FIGURES = ("objective", "seconds", "rounds", "steps", "evaluations", "stopped_by", "workers", "parts", "mlflow_run_id")
 
 

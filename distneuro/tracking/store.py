@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import sqlite3
 import tempfile
 import time
@@ -131,8 +130,27 @@ def _create(path: Path) -> None:
     lock = locks.acquire(path.with_name(f".{path.name}.creating"), 100.0)
     try:
         if not path.exists():
-            with tempfile.TemporaryDirectory() as scratch:
-                import_mlflow().MlflowClient(sqlite_uri(new := Path(scratch, "new.db")))
-                Path(shutil.copyfile(new, path.with_name(f".{path.name}.draft"))).replace(path)
+            draft = path.with_name(f".{path.name}.draft")
+            with draft.open("wb") as file:
+                file.write(_empty_store())
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
         lock.release()
+
+
+def _empty_store() -> bytes:
+    """MLflow builds it in hundreds of transactions, none of which needs to wait for the disk."""
+    from sqlalchemy import Engine, event
+
+    def without_waits(database: sqlite3.Connection, _: object) -> None:
+        database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+
+    event.listen(Engine, "connect", without_waits)
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            import_mlflow().MlflowClient(sqlite_uri(new := Path(scratch, "new.db")))
+            return new.read_bytes()
+    finally:
+        event.remove(Engine, "connect", without_waits)

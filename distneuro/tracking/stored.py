@@ -15,7 +15,7 @@ import yaml
 from distneuro.engine.checkpoint import replacing
 from distneuro.engine.stop import Progress, Stop
 from distneuro.errors import InputError
-from distneuro.tracking.record import SIGNALLED, Record, flattened, nested
+from distneuro.tracking.record import SIGNALLED, VERSION, Record, flattened, nested
 
 FORMAT = 1
 CONFIG, RESULT, HISTORY, SWEEP = "config.yaml", "result.json", "history.csv", "sweep.yaml"
@@ -52,7 +52,7 @@ def holds_a_run(folder: Path) -> bool:
 
 def write_document(path: Path, content: Mapping[str, Any]) -> None:
     """JSON or YAML, by the suffix; atomically, and with the format's version."""
-    content = {"format": FORMAT, **content}
+    content = {VERSION: FORMAT, **content}
     if path.suffix == ".json":
         text = json.dumps(content, indent=2, allow_nan=False) + "\n"
     else:
@@ -69,8 +69,8 @@ def read_document(path: Path, *needed: str) -> Record:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, yaml.YAMLError) as error:
         raise InputError(f"{path} is damaged: {' '.join(str(error).split())}") from error
-    if not isinstance(content, dict) or not isinstance(version := content.pop("format", None), int):
-        raise InputError(f"{path} is damaged, or was not written by distneuro: it has no format number.")
+    if not isinstance(content, dict) or not isinstance(version := content.pop(VERSION, None), int):
+        raise InputError(f"{path} is damaged, or was not written by distneuro: it has no {VERSION}.")
     if version > FORMAT:
         raise LaterFormat(f"{path} has format {version}; this release reads up to {FORMAT}. Upgrade distneuro.")
     if missing := [name for name in needed if name not in content]:

@@ -7,8 +7,9 @@ import pytest
 
 from distneuro.cli.arguments import split
 from distneuro.cli.compose import configs_of
-from distneuro.cli.keys import task_keys
+from distneuro.cli.keys import Shared, keys_of, task_keys
 from distneuro.cli.tasks import PACKAGES, group, load_task
+from distneuro.tracking.record import RESERVED
 
 
 @pytest.mark.parametrize("name", PACKAGES)
@@ -17,6 +18,7 @@ def test_every_method_and_preset_composes(name):
     assert configs_of(task, split([]))[0].method == task.methods[0]()
     chosen = {configs_of(task, split([f"method={method}"]))[0].method for method in group(task, "method")}
     assert chosen >= {kind() for kind in task.methods}
+    assert not keys_of(task.keys).keys() & {*RESERVED, *keys_of(Shared), "method"}
     for preset in group(task, "preset"):
         assert configs_of(task, split([f"preset={preset}"]))
 

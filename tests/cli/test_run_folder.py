@@ -44,11 +44,11 @@ def test_a_run_leaves_its_summary_and_a_whole_folder(cli, here, result_of):
     assert ended.status == 0
     assert ended.out.splitlines() == [*result["summary"], f"run folder: outputs/{folder.name}"]
     assert "round 5" in ended.err
-    wanted = {"task": "toy", "method": "few", "seed": 4, "rounds": 5, "stopped_by": "method", "workers": 0, "format": 1}
-    assert result.items() >= (wanted | {"mlflow_run_id": None}).items()
+    wanted = {"task": "toy", "method": "few", "seed": 4, "rounds": 5, "stopped_by": "method", "workers": 0}
+    assert result.items() >= (wanted | {"mlflow_run_id": None, "format_version": 1}).items()
     assert result["objective"] == float((folder / "best.txt").read_text())
     assert result["details"] == {"rates": [0.5, 0.25], "none": None}
-    assert (config["format"], config["seed"], config["method"]) == (1, 4, {"name": "few", "draws": 2})
+    assert (config["format_version"], config["seed"], config["method"]) == (1, 4, {"name": "few", "draws": 2})
     assert {"checkpoint.npz", "drawn.png"} < {path.name for path in folder.iterdir()}
     assert [path.name for path in here.iterdir()] == ["outputs"]
 
@@ -136,7 +136,7 @@ def test_a_later_format_is_refused_untouched(name, cli, monkeypatch):
     if name == "checkpoint.npz":
         checkpoint.write_archive(path, "checkpoint", 99, {})
     else:
-        path.write_text(json.dumps(yaml.safe_load(path.read_text()) | {"format": 99}))
+        path.write_text(json.dumps(yaml.safe_load(path.read_text()) | {"format_version": 99}))
     before, ended = contents("run"), cli("resume", "run", "stop.rounds=20")
     assert (ended.status, contents("run")) == (2, before)
     assert "Upgrade distneuro" in ended.err
