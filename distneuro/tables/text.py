@@ -8,6 +8,7 @@ from pathlib import Path
 
 from distneuro.errors import InputError
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MOST_BYTES = 2 * 10**9
 _BLOCK = 2**24
 
@@ -32,7 +33,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         with gzip.open(place) if place.suffix.lower() == ".gz" else place.open("rb") as file:
             while size <= MOST_BYTES and (block := file.read(_BLOCK)):
                 blocks.append(block)
-                size = max(size, file.tell() if file.seekable() else len(blocks) * _BLOCK)
+                size = max(size, sum(map(len, blocks)))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
     if size > MOST_BYTES:
@@ -45,15 +46,24 @@ def read_text(path: str | os.PathLike[str], errors: str = "strict") -> str:
 
     `errors="replace"` suits a format in which only comments are more than ASCII.
     """
+    return decoded(read_bytes(path), str(path), errors)
+
+
+def decoded(content: bytes, source: str, errors: str = "strict") -> str:
+    """`read_text` for a file that is already in memory."""
+    if b"\0" in content:
+        raise InputError(f"{source} is not UTF-8 text: it has zero bytes, as UTF-16 does. Save the file as UTF-8.")
     try:
-        text = read_bytes(path).decode("utf-8-sig", errors)
+        text = content.decode("utf-8-sig", errors)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
-    if (zero := text.find("\0")) >= 0:
-        line = text.count("\n", 0, zero) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text (it has a zero byte). Save the file as UTF-8.")
+        raise InputError(f"{source}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def excerpt(text: str) -> str:
+    """A piece of a file, quoted for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def folded(name: str) -> str:

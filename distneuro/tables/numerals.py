@@ -1,0 +1,73 @@
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, 1e3, $5, 12%."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+"""What stands for a missing value in a column of numbers, in lower case."""
+
+_SPACES = " \u00a0\u202f"
+_GROUPING = f"{_SPACES}'\u2019"
+_MINUS = "\u2212"
+_CURRENCY = "$€£¥"
+
+
+def _pattern(mark: str, other: str) -> str:
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GROUPING}][0-9]{{3}})+)"
+    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    units = f"(?:[{_CURRENCY}][{_SPACES}]?{digits}|{digits}(?:[{_SPACES}]?[{_CURRENCY}%°])?)"
+    return f"^[-+{_MINUS}]?(?:{units}|(?i:inf|infinity))$"
+
+
+_WITH_MARK = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+NUMBER = "|".join(_WITH_MARK.values())
+"""Matches a number with either decimal mark, in Python's `re` and in Arrow's."""
+_NUMBER = re.compile(NUMBER)
+_TWO_READINGS = f"^[^0-9.,]*[1-9][0-9]{{0,2}}[.,][0-9]{{3}}[{_SPACES}{_CURRENCY}%°]*$"
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.match(cell.strip()) is not None
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def flags(booleans: pa.Array) -> np.ndarray:
+    return booleans.to_numpy(zero_copy_only=False)
+
+
+def missing(cells: pa.Array) -> np.ndarray:
+    return flags(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)))
+
+
+def plain(cells: pa.Array) -> np.ndarray | None:
+    """The values, if every cell is a number as programs write it: five times as fast as `parse`."""
+    try:
+        return pc.cast(cells, pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def evident_mark(cells: pa.Array) -> str | None:
+    """The decimal mark that most cells need in order to be numbers; None if either serves, as for 12 and 1,234."""
+    points, commas = (flags(pc.match_substring_regex(cells, pattern)).sum() for pattern in _WITH_MARK.values())
+    return None if points == commas else "." if points > commas else ","
+
+
+def first_with_two_readings(cells: pa.Array) -> int | None:
+    """The first cell such as 1,234, whose value depends on the decimal mark."""
+    found = flags(pc.match_substring_regex(cells, _TWO_READINGS))
+    return int(found.argmax()) if found.any() else None
+
+
+def parse(cells: pa.Array, mark: str) -> np.ndarray:
+    """The values of trimmed cells; NaN where a cell is not a number."""
+    numbers = pc.if_else(pc.match_substring_regex(cells, _WITH_MARK[mark]), cells, "nan")
+    bare = pc.replace_substring_regex(numbers, f"[{_GROUPING}{_CURRENCY}%°{',' if mark == '.' else '.'}]", "")
+    values = pc.cast(pc.replace_substring(pc.replace_substring(bare, ",", "."), _MINUS, "-"), pa.float64()).to_numpy()
+    return np.where(flags(pc.ends_with(numbers, "%")), values / 100, values)

@@ -1,0 +1,183 @@
+"""A table whose cells stay as they were typed until a task asks for numbers."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distneuro.errors import InputError, SettingError, suggestion
+from distneuro.tables import numerals
+from distneuro.tables.text import excerpt, folded
+
+_SAMPLE = 500
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Table:
+    """Rows and columns count from 0 here, and from 1 in messages."""
+
+    source: str
+    cells: Sequence[pa.Array]
+    """One array of text for each column."""
+    lines: np.ndarray
+    """Where each row starts in the file."""
+    headings: Sequence[str] | None = None
+    delimiter: str = ","
+    """Empty for a workbook."""
+    decimal: str | None = None
+    """The decimal mark, if the user or the format states it."""
+    byte_order_mark: bool = False
+    nominal: frozenset[str] = frozenset()
+    """The names of columns that the file declares to hold classes."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __repr__(self) -> str:
+        return f"Table({self.source!r}, rows={len(self)}, columns={len(self.cells)})"
+
+    @property
+    def has_header(self) -> bool:
+        return self.headings is not None
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        """Each column's heading or, where it has none, its number."""
+        headings = self.headings or [""] * len(self.cells)
+        return tuple(heading.strip() or str(number) for number, heading in enumerate(headings, 1))
+
+    def heading(self, *spellings: str) -> int | None:
+        """The column with the first of these headings that the table has, in any letter case."""
+        for spelling in spellings if self.has_header else ():
+            for spell in (str.strip, folded):
+                wanted = spell(spelling)
+                found = [column for column, name in enumerate(self.names) if spell(name) == wanted]
+                if len(found) > 1:
+                    raise InputError(f"{self.source} has {len(found)} columns named {spelling!r}. Rename all but one.")
+                if found:
+                    return found[0]
+        return None
+
+    def find(self, name: str, key: str = "column") -> int:
+        """The column that the setting `key` gives by heading, or by its number from 1."""
+        name = str(name)
+        if (column := self.heading(name)) is not None:
+            return column
+        if name.strip() in (numbers := [str(number + 1) for number in range(len(self.cells))]):
+            return numbers.index(name.strip())
+        advice = suggestion(name, self.names) if self.has_header else f"It has no header: give 1 to {len(numbers)}."
+        raise SettingError(f"{key} names {name!r}, which is not a column of {self.source}. {advice}")
+
+    def where(self, row: int, column: int | None = None) -> str:
+        """The start of a message about a row or a cell."""
+        place = f"{self.source}, {'line' if self.delimiter else 'row'} {self.lines[row]}"
+        if column is None:
+            return place
+        return f"{place}, column {excerpt(self.names[column]) if self.has_header else column + 1}"
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Table":
+        indices = np.asarray(rows, np.int64)
+        return replace(self, cells=[cells.take(indices) for cells in self.cells], lines=self.lines[indices])
+
+    def select(self, columns: Sequence[int]) -> "Table":
+        headings = None if self.headings is None else [self.headings[column] for column in columns]
+        return replace(self, cells=[self.cells[column] for column in columns], headings=headings)
+
+    def row(self, row: int) -> list[str]:
+        """A row's cells, without the spaces around them."""
+        return [cells[row].as_py().strip() for cells in self.cells]
+
+    def text(self, column: int) -> list[str]:
+        """A column's cells, as typed."""
+        return self.cells[column].to_pylist()
+
+    def labels(self, column: int) -> list[str]:
+        """A column's cells, without the spaces around them."""
+        return self._trimmed(column).to_pylist()
+
+    def categories(self, column: int) -> tuple[np.ndarray, list[str]]:
+        """Each row's index into the column's sorted, distinct labels, and those. A blank cell is refused."""
+        cells = self._trimmed(column)
+        if (blank := numerals.flags(pc.equal(cells, ""))).any():
+            raise InputError(f"{self.where(int(blank.argmax()), column)}: the value is missing.")
+        levels = pc.unique(cells).sort()
+        return pc.index_in(cells, levels).to_numpy().astype(np.int64), levels.to_pylist()
+
+    def is_numeric(self, column: int) -> bool:
+        """Whether most values are numbers. A stray word is then an error in `numbers`, not a reason to call it text."""
+        if self.names[column] in self.nominal:
+            return False
+        cells = self._trimmed(column)
+        present = _spread(cells.filter(~numerals.missing(cells)))
+        return 2 * numerals.flags(pc.match_substring_regex(present, numerals.NUMBER)).sum() > len(present)
+
+    def numbers(self, columns: Iterable[int], missing: float | None = None, infinite: bool = False) -> np.ndarray:
+        """These columns as a (rows, columns) array of float64.
+
+        Text is refused; so is a missing value unless `missing` stands in for it, and an infinity unless `infinite`.
+        """
+        columns = list(columns)
+        by_column = np.empty((len(columns), len(self)))
+        for values, column in zip(by_column, columns, strict=True):
+            values[:] = self._parse(column)
+            if np.isfinite(values).all():
+                continue
+            absent = numerals.missing(self._trimmed(column))
+            allowed = np.isfinite(values) | (absent & (missing is not None)) | (np.isinf(values) & infinite)
+            if not allowed.all():
+                raise self._not_a_number(int(allowed.argmin()), column)
+            values[absent] = missing
+        return np.ascontiguousarray(by_column.T)
+
+    @functools.cached_property
+    def evident_decimal(self) -> str | None:
+        """The decimal mark that is stated, or that the numbers of the whole table show."""
+        return self.decimal or numerals.evident_mark(
+            pc.utf8_trim_whitespace(pa.concat_arrays([_spread(cells) for cells in self.cells[:_SAMPLE]]))
+        )
+
+    def _trimmed(self, column: int) -> pa.Array:
+        return pc.utf8_trim_whitespace(self.cells[column])
+
+    def _parse(self, column: int) -> np.ndarray:
+        cells = self._trimmed(column)
+        # Semicolons and tabs come from spreadsheets, which may write 1.234 for a thousand and more.
+        points = self.evident_decimal == "." if self.delimiter in (";", "\t") else self.decimal != ","
+        if points and (values := numerals.plain(cells)) is not None:
+            return values
+        return numerals.parse(cells, self.decimal or numerals.evident_mark(cells) or self._likely_mark(cells, column))
+
+    def _likely_mark(self, cells: pa.Array, column: int) -> str:
+        """For a column whose own cells do not show their decimal mark."""
+        row = numerals.first_with_two_readings(cells)
+        if row is None or self.evident_decimal:
+            return self.evident_decimal or "."
+        cell = cells[row].as_py()
+        if (usual := "," if self.delimiter == ";" else ".") in cell:
+            return usual
+        raise InputError(
+            f"{self.where(row, column)}: {excerpt(cell)} may have a decimal mark or a thousands separator. "
+            "Give the decimal mark with decimal=. or decimal=,"
+        )
+
+    def _not_a_number(self, row: int, column: int) -> InputError:
+        cell = self.cells[column][row].as_py().strip()
+        if numerals.is_missing(cell):
+            cause = f"the value is missing{f' ({cell})' if cell else ''}."
+        elif np.isinf(self._parse(column)[row]):
+            cause = f"{excerpt(cell)} is not a finite number."
+        elif numerals.is_number(cell):
+            cause = f"{excerpt(cell)} does not have the decimal mark of the other numbers."
+        else:
+            cause = f"{excerpt(cell)} is not a number."
+            if row == 0 and not self.has_header:
+                cause += " If this row names the columns, set header=true."
+        return InputError(f"{self.where(row, column)}: {cause}")
+
+
+def _spread(cells: pa.Array) -> pa.Array:
+    """A sample from all over a column."""
+    return cells if len(cells) <= _SAMPLE else cells.take(np.linspace(0, len(cells) - 1, _SAMPLE).astype(np.int64))

@@ -1,0 +1,88 @@
+"""The one CSV writer. What a spreadsheet would run as a formula is written so that it stays text."""
+
+import codecs
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distneuro.tables.numerals import NUMBER, flags, is_number
+from distneuro.tables.table import Table
+
+_FORMULA = r"^(?:[\t\r]|\s*[=@]|\s*[+-]\s*\S)"
+_BATCH = 2**16
+
+
+def as_text(cell: str) -> str:
+    """The cell, after an apostrophe if a spreadsheet would take it for a formula. A number such as -1.5 is none."""
+    return f"'{cell}" if re.match(_FORMULA, cell) and not is_number(cell) else cell
+
+
+def write_table(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray], beside: Table | None = None) -> None:
+    """Write columns of numbers or text, by heading. None and NaN leave a cell blank.
+
+    The columns of `beside` come first, as typed, and the file then has that table's delimiter and decimal mark. A new
+    heading that the table already has gets a number.
+    """
+    headings, cells, delimiter, mark = [], [], ",", "."
+    if beside is not None:
+        headings, cells = list(beside.headings or beside.names), [_guarded(column) for column in beside.cells]
+        mark = beside.evident_decimal or ("," if beside.delimiter == ";" else ".")
+        delimiter = ";" if beside.delimiter == ";" or mark == "," else ","
+    for heading, values in columns.items():
+        headings.append(_unused(heading, headings))
+        cells.append(_cells(values, mark))
+
+    pieces = [_lines([pa.array([as_text(heading)]) for heading in headings], delimiter)]
+    for first in range(0, len(cells[0]), _BATCH):
+        pieces.append(_lines([column[first : first + _BATCH] for column in cells], delimiter))
+    with path.open("wb") as file:
+        # Excel reads UTF-8 only after this mark, and other programs trip over it: so it is kept, never introduced.
+        if beside is not None and beside.byte_order_mark and not all(piece.isascii() for piece in pieces):
+            file.write(codecs.BOM_UTF8)
+        file.writelines(pieces)
+
+
+def _unused(heading: str, taken: Sequence[str]) -> str:
+    candidates = (heading, *(f"{heading}_{number}" for number in range(2, len(taken) + 2)))
+    return next(each for each in candidates if each not in taken)
+
+
+def _cells(values: Sequence[Any] | np.ndarray, mark: str) -> pa.Array:
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iuf":
+        items = values.tolist() if isinstance(values, np.ndarray) else values
+        return _guarded(pa.array([_cell(item, mark) for item in items], pa.string()))
+    text = pc.cast(pa.array(values, from_pandas=True), pa.string()).fill_null("")
+    return text if mark == "." else pc.replace_substring(text, ".", mark)
+
+
+def _cell(item: Any, mark: str) -> str:
+    if isinstance(item, float | np.floating):
+        return "" if np.isnan(item) else str(item).removesuffix(".0").replace(".", mark)
+    return "" if item is None else str(item)
+
+
+def _guarded(cells: pa.Array) -> pa.Array:
+    """`as_text` for a column."""
+    formulas = pc.match_substring_regex(cells, _FORMULA)
+    if not flags(formulas).any():
+        return cells
+    formulas = pc.and_not(formulas, pc.match_substring_regex(pc.utf8_trim_whitespace(cells), NUMBER))
+    return pc.if_else(formulas, pc.binary_join_element_wise("'", cells, ""), cells)
+
+
+def _lines(columns: Sequence[pa.Array], delimiter: str) -> bytes:
+    """Arrow's own writer would quote every cell that is held as text, the user's numbers included."""
+    quoted = []
+    for cells in columns:
+        # Semicolons and tabs too: a spreadsheet may cut there, and start a formula.
+        needs_quotes = pc.match_substring_regex(cells, f'["\n\r\t;{delimiter}]')
+        if flags(needs_quotes).any():
+            enclosed = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+            cells = pc.if_else(needs_quotes, enclosed, cells)
+        quoted.append(cells)
+    return "\n".join([*pc.binary_join_element_wise(*quoted, delimiter).to_pylist(), ""]).encode()
