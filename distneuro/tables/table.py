@@ -26,7 +26,7 @@ class Table:
     """Where each row starts in the file."""
     headings: Sequence[str] | None = None
     delimiter: str = ","
-    """Empty for a workbook."""
+    """Empty if the table is not from a text file."""
     decimal: str | None = None
     """The decimal mark, if the user or the format states it."""
     byte_order_mark: bool = False
@@ -86,6 +86,11 @@ class Table:
         headings = None if self.headings is None else [self.headings[column] for column in columns]
         return replace(self, cells=[self.cells[column] for column in columns], headings=headings)
 
+    def headed(self) -> "Table":
+        """A table that was read without a header, with its first row as one."""
+        headings = [cells[0].as_py() for cells in self.cells]
+        return replace(self, cells=[cells[1:] for cells in self.cells], lines=self.lines[1:], headings=headings)
+
     def row(self, row: int) -> list[str]:
         """A row's cells, without the spaces around them."""
         return [cells[row].as_py().strip() for cells in self.cells]
@@ -105,6 +110,13 @@ class Table:
             raise InputError(f"{self.where(int(blank.argmax()), column)}: the value is missing.")
         levels = pc.unique(cells).sort()
         return pc.index_in(cells, levels).to_numpy().astype(np.int64), levels.to_pylist()
+
+    def distinct(self, column: int) -> int:
+        return len(pc.unique(self._trimmed(column)))
+
+    def holds(self, column: int, word: str) -> np.ndarray:
+        """For each row, whether its cell is this lower-case word, in any case."""
+        return numerals.flags(pc.equal(pc.utf8_lower(self._trimmed(column)), word))
 
     def is_numeric(self, column: int) -> bool:
         """Whether most values are numbers. A stray word is then an error in `numbers`, not a reason to call it text."""

@@ -35,7 +35,7 @@ def write_table(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray], b
         delimiter = ";" if beside.delimiter == ";" or mark == "," else ","
     for heading, values in columns.items():
         headings.append(_unused(heading, headings))
-        cells.append(_cells(values, mark))
+        cells.append(_cells(values, mark) if _is_numeric(values) else _guarded(_cells(values, mark)))
 
     pieces = [_lines([pa.array([as_text(heading)]) for heading in headings], delimiter)]
     for first in range(0, len(cells[0]), _BATCH):
@@ -47,15 +47,28 @@ def write_table(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray], b
         file.writelines(pieces)
 
 
+def table_of(frame: Any, source: str) -> Table:
+    """A data frame or a mapping of columns as a table, with the cells that would be written for it."""
+    headings = list(getattr(frame, "columns", frame))
+    columns = [frame[heading] for heading in headings]
+    cells = [_cells(each if isinstance(each, list) else np.asarray(each), ".") for each in columns]
+    lines = np.arange(len(cells[0]) if cells else 0) + 1
+    return Table(source=source, cells=cells, lines=lines, headings=list(map(str, headings)), delimiter="", decimal=".")
+
+
 def _unused(heading: str, taken: Sequence[str]) -> str:
     candidates = (heading, *(f"{heading}_{number}" for number in range(2, len(taken) + 2)))
     return next(each for each in candidates if each not in taken)
 
 
+def _is_numeric(values: Sequence[Any] | np.ndarray) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "iuf"
+
+
 def _cells(values: Sequence[Any] | np.ndarray, mark: str) -> pa.Array:
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iuf":
+    if not _is_numeric(values):
         items = values.tolist() if isinstance(values, np.ndarray) else values
-        return _guarded(pa.array([_cell(item, mark) for item in items], pa.string()))
+        return pa.array([_cell(item, mark) for item in items], pa.string())
     text = pc.cast(pa.array(values, from_pandas=True), pa.string()).fill_null("")
     return text if mark == "." else pc.replace_substring(text, ".", mark)
 

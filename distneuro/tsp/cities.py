@@ -31,7 +31,8 @@ class Cities:
     first_number: int = 1
 
     @functools.cached_property
-    def _names(self) -> list[list[str]]:
+    def namings(self) -> list[list[str]]:
+        """Every city's name, for each name column."""
         return [self.table.labels(column) for column in self.name_columns] if self.table else []
 
     @functools.cached_property
@@ -39,18 +40,25 @@ class Cities:
         """For each name column, the cities by name as typed; then the same without regard to case."""
         lookups: list[dict[str, list[int]]] = []
         for spell in (str, folded):
-            for names in self._names:
+            for names in self.namings:
                 lookups.append({})
                 for city, name in enumerate(names):
                     lookups[-1].setdefault(spell(name), []).append(city)
         return lookups
 
     def name(self, city: int) -> str:
-        return (self._names and self._names[0][city]) or str(city + self.first_number)
+        return (self.namings[0][city] if self.namings else "") or str(city + self.first_number)
 
     def describe(self, city: int) -> str:
         """For messages: `'Berlin'` or `city 7`."""
-        return repr(self.name(city)) if self._names else f"city {self.name(city)}"
+        return repr(self.name(city)) if self.namings else f"city {self.name(city)}"
+
+    def knows(self, name: str, size: int) -> bool:
+        try:
+            self.find(name, size, "")
+        except SettingError:
+            return False
+        return True
 
     def find(self, city: int | str, size: int, key: str) -> int:
         """The index of a city that the setting `key` gives by name (text) or by index (an integer, from 0)."""
@@ -61,7 +69,7 @@ class Cities:
         if not isinstance(city, str):
             raise SettingError(f"{key} takes a city's name or its index, not {city!r}.")
         name = city.strip()
-        if not self._names:
+        if not self.namings:
             last = size - 1 + self.first_number
             if name.isdecimal() and len(name) < 20 and self.first_number <= int(name) <= last:
                 return int(name) - self.first_number
@@ -72,5 +80,5 @@ class Cities:
                     return only
                 case [_, *others]:
                     raise SettingError(f"{key} names {name!r}, and {len(others) + 1} cities have that name.")
-        known = [each for names in self._names for each in names[:_MOST_SUGGESTED]]
+        known = [each for names in self.namings for each in names[:_MOST_SUGGESTED]]
         raise SettingError(f"{key} names {name!r}, which is not a city. {suggestion(name, known)}")

@@ -71,9 +71,17 @@ class Instance:
             return False
         return bool(matrix.max(where=np.isfinite(matrix), initial=0) * self.size < _EXACT)
 
+    def input_hash(self) -> str:
+        """The same for all runs whose lengths can be compared."""
+        ends = None if self.closed else (self.start, self.end)
+        return digest(*self.space, self.symmetric, ends, self.fixed, self.forbidden)
+
     def fingerprint(self) -> str:
-        constraints = (self.symmetric, self.closed, self.start, self.end, self.fixed, self.forbidden)
-        return digest(*self.space, *constraints, self.warm_start)
+        return digest(self.input_hash(), self.start, self.warm_start)
+
+    def find(self, city: int | str, key: str) -> int:
+        """The index of a city that the setting `key` gives by name, or by index."""
+        return self.cities.find(city, self.size, key)
 
     def edges(self, tour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each leg of a tour starts, and where it ends."""

@@ -1,0 +1,69 @@
+"""The keys of `distneuro tsp`."""
+
+from dataclasses import dataclass
+
+from distneuro.errors import SettingError
+from distneuro.settings import Task, setting
+from distneuro.tables.settings import TableKeys
+from distneuro.tsp.limits import MOST_CITIES
+from distneuro.tsp.methods import METHODS
+
+EXAMPLE_CITIES = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingKeys(TableKeys):
+    """How the cities and their costs are read."""
+
+    columns: tuple[str, ...] | None = setting(None, "a table's coordinate columns; unset: found by their headings")
+    names: str | None = setting(None, "the column that names the cities; unset: any that looks like names or ids")
+    metric: str | None = setting(
+        None, "between coordinates; unset: great_circle for latitude, longitude", choices=("euclidean", "great_circle")
+    )
+    cost: str | None = setting(None, "the column of costs in a from,to table that has several")
+    symmetric: bool | None = setting(None, "whether a cost in matrix holds both ways; unset: judged from the costs")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.columns is not None and len(self.columns) not in (2, 3):
+            raise SettingError(f"columns must list 2 or 3 columns, as in columns=x,y, not {len(self.columns)}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TspKeys(ReadingKeys):
+    input: str | None = setting(None, "a TSPLIB file, a table or a .npy of coordinates; unset: an example", path=True)
+    matrix: str | None = setting(None, "costs: a square table or .npy (row = from), or a from,to,cost table", path=True)
+    example: str = setting("random", "with no file: random, or Hopfield and Tank's ten", choices=("random", "ten"))
+    cities: int | None = setting(None, f"cities in the random example; unset: {EXAMPLE_CITIES}", low=1, high=MOST_CITIES)
+    closed: bool | None = setting(None, "whether the tour returns to its start; unset: yes, unless end is another city")
+    start: str | None = setting(None, "the first city, by name or number")
+    end: str | None = setting(None, "the last city of an open path")
+    fixed: tuple[str, ...] = setting((), "edges that the tour must use, as A:B,C:D or in a table's file", path=True)
+    forbidden: tuple[str, ...] = setting((), "edges that it must not use, likewise", path=True)
+    warm_start: str | None = setting(None, "a tour to improve: a TSPLIB tour, a tour.csv or a list of names", path=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.input or self.matrix) and self.example != TspKeys.example:
+            raise SettingError(f"example={self.example} takes the place of a file: leave out one of the two.")
+        if self.cities is not None and (self.input or self.matrix or self.example != "random"):
+            raise SettingError("cities is the size of the random example: leave it out with any other input.")
+
+
+TASK = Task(
+    name="tsp",
+    summary="the shortest tour through cities, or the shortest path",
+    keys=TspKeys,
+    methods=METHODS,
+    command="distneuro.tsp.command",
+    guesses={
+        **dict.fromkeys(("n", "size", "n_cities"), "cities"),
+        **dict.fromkeys(("distances", "distance_matrix", "costs"), "matrix"),
+        **dict.fromkeys(("depot", "first", "from"), "start"),
+        **dict.fromkeys(("last", "to"), "end"),
+        **dict.fromkeys(("open", "path", "round_trip"), "closed"),
+        **dict.fromkeys(("tour", "initial_tour", "init"), "warm_start"),
+        **dict.fromkeys(("x", "y", "lat", "lon"), "columns"),
+        **dict.fromkeys(("id", "label"), "names"),
+    },
+)
