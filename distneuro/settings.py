@@ -73,13 +73,19 @@ class Task:
 def choose_method(method: str | Settings | None, methods: Sequence[type[Settings]]) -> Any:
     """The settings of a method given by name, by its settings, or as None for the first of `methods`."""
     if method is None:
-        return methods[0]()
+        return _defaults(methods[0])
     if isinstance(method, tuple(methods)):
         return method
     by_name = {kind.name: kind for kind in methods}
     if isinstance(method, str) and method in by_name:
-        return by_name[method]()
+        return _defaults(by_name[method])
     raise SettingError(f"method={method!r} is not a method of this task. {suggestion(str(method), by_name)}")
+
+
+@functools.cache
+def _defaults(kind: type) -> Settings:
+    """Checking the fields anew would be a tenth of the shortest runs."""
+    return kind()
 
 
 @functools.cache
