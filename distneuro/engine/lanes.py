@@ -164,6 +164,30 @@ def mask_bits(_: Any, mask: Any) -> Any:
     return types.uint64(mask), emit
 
 
+@intrinsic
+def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, offset: Any, step: Any) -> Any:
+    """Copy 8 by 8 floats from flat position `start`, with rows `stride` apart, turned and in `target`'s type."""
+    wide, narrow = Lanes(source.dtype, 8), Lanes(target.dtype, 8)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        def addresses(kind: Any, lanes: Lanes, array: Any, first: Any, apart: Any) -> list[Any]:
+            places = [builder.add(first, builder.mul(apart, apart.type(row))) for row in range(8)]
+            return [_address(context, builder, kind, lanes, array, place) for place in places]
+
+        rows = [builder.load(each, align=4) for each in addresses(source, wide, *values[:3])]
+        rows = [builder.fptrunc(row, context.get_value_type(narrow)) for row in rows]
+        while half := len(rows) // 2:
+            width = rows[0].type.count
+            order = [lane + side for lane in range(width) for side in (0, width)]
+            zipped = ir.Constant(ir.VectorType(cgutils.int32_t, 2 * width), order)
+            rows = [builder.shuffle_vector(a, b, zipped) for a, b in zip(rows[:half], rows[half:], strict=True)]
+        for row, address in enumerate(addresses(target, narrow, *values[3:])):
+            builder.store(_pick(builder, rows[0], [*range(8 * row, 8 * row + 8)]), address, 4)
+        return context.get_dummy_value()
+
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), emit
+
+
 def _address(context: Any, builder: Any, kind: Any, lanes: Lanes, array: Any, offset: Any) -> Any:
     element = builder.gep(context.make_array(kind)(context, builder, array).data, [offset], inbounds=True)
     return builder.bitcast(element, context.get_value_type(lanes).as_pointer())

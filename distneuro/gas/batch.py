@@ -6,20 +6,23 @@ import numpy as np
 
 from distneuro.engine.method import Outcome
 from distneuro.engine.state import State
-from distneuro.engine.streams import generator
 from distneuro.gas.frame import Frame
 from distneuro.gas.moves import choose_moves, find_splits, next_planes, random_planes
 from distneuro.gas.schedule import decayed
 from distneuro.gas.settings import BatchSettings
-from distneuro.gas.sums import ERROR, WINNER_ONLY, Sums
-from distneuro.gas.training import NEGLIGIBLE, Pass, Training
+from distneuro.gas.sums import UTILITY, WINNER_ONLY, Sums
+from distneuro.gas.training import ROUNDING, Pass, Training, squared_moves
 
 SIGMA = 1.0
-FIRST_SAMPLE = 1 / 8
+NEGLIGIBLE = 1e-3
+"""Ranks whose G is below this are left out."""
+FIRST_SAMPLE = 1 / 16
 """The samples grow from this share of the largest."""
-BOLDNESS = (0.15, 0.6)
+BOLDNESS = (0.3, 0.7)
 """A move needs a gain of this share of its loss, at the start and the end of the schedule. After it, of all."""
 MOST_POLISH = 100
+OVERSHOOT = 1.8
+"""Where cells share a cloud, Lloyd's steps are short and keep their direction; longer ones get further."""
 
 
 class BatchGas(Training):
@@ -32,9 +35,9 @@ class BatchGas(Training):
     settings: BatchSettings
 
     def begin(self, driver: State) -> None:
-        driver.update(best=math.inf, cycle=0, resting=np.zeros(self.count, bool), planes=None, settled=False)
+        driver.update(best=math.inf, cycle=0, resting=np.zeros(self.count, bool), planes=None)
         if self.settings.moves:
-            driver["planes"] = list(random_planes(self.count, self.rows.width, generator(driver["rng"])))
+            driver["planes"] = list(random_planes(self.count, self.rows.width, driver["rng"]))
 
     def next_pass(self, driver: State) -> Pass:
         share = self.share(driver)
@@ -47,28 +50,28 @@ class BatchGas(Training):
         return Pass(rows, np.exp(-np.arange(ranks) / sigma))
 
     def learn(self, driver: State, sums: Sums, whole: bool) -> Outcome:
-        frame, before, error = Frame(*driver["frame"]), driver["prototypes"], float(sums.tallies[:, ERROR].sum())
-        after = driver["prototypes"] = frame.projected(sums.pulled_means(before))
+        frame, before, error = Frame(*driver["frame"]), driver["prototypes"], sums.error
+        after = frame.projected(sums.pulled_means(before))
         age, passes = driver["passes"] - driver["cycle"], self.settings.passes
-        metrics = {"sigma": self._sigma(driver)}
+        travel, metrics = squared_moves(before, after, sums.sizes), {"sigma": self._sigma(driver)}
+        still = self.is_still(travel, error, sums.sizes)
         if self.settings.moves:
             self._keep_best(driver, frame.projected(sums.means(before)), error if whole else math.inf)
+            after = before + self._stretched(driver, after - before, travel < 0.1 * error)
             boldness = decayed(*BOLDNESS, age / passes, True) if age < 0.9 * passes else 1.0
-            metrics["moves"] = self._move(driver, sums, before, boldness)
+            rested = not driver["resting"].any()
+            metrics["moves"] = self._move(driver, sums, after, boldness)
+            still = still and rested and not metrics["moves"]
         else:
-            driver["answer"] = after
-        still = not driver["resting"].any() and not metrics.get("moves")
-        still = still and self.is_still(before, after, sums.sizes, error) and not driver.get("unsplit")
+            driver.update(prototypes=after, answer=after)
         ended = age >= passes and (still or age >= passes + MOST_POLISH)
         phase = "polish" if age >= passes else "explore" if driver["cycle"] else "anneal"
         driver["passes"] += 1
         if ended and self.settings.moves:
-            driver.update(cycle=driver["passes"], prototypes=driver["answer"], settled=True)
-        nothing_left = (
-            not error or self.count == 1 or (not self.settings.moves and np.allclose(before, after, 0, 1e-14))
-        )
-        settled = ended or driver["settled"]
-        return Outcome(driver["objective"], 1, 0, phase, metrics, settled, finished=ended and nothing_left)
+            driver.update(cycle=driver["passes"], prototypes=driver["answer"])
+        nothing_left = error <= ROUNDING * sums.sizes.sum() or self.count == 1
+        finished = ended and (nothing_left or (not self.settings.moves and travel <= ROUNDING * sums.sizes.sum()))
+        return Outcome(driver["objective"], 1, 0, phase, metrics, ended or driver["cycle"] > 0, finished)
 
     def _sigma(self, driver: State) -> float:
         return self.sigma(driver, SIGMA) if self.share(driver) <= 1 else 0.0
@@ -79,16 +82,21 @@ class BatchGas(Training):
             driver.update(best=error, answer=means, best_objective=driver["objective"])
         driver["objective"] = driver["best_objective"]
 
-    def _move(self, driver: State, sums: Sums, before: np.ndarray, boldness: float) -> int:
+    def _stretched(self, driver: State, steps: np.ndarray, creeping: bool) -> np.ndarray:
+        """Only steps that go on as the last did: in a cluster that stands apart, the plain step is the right one."""
+        onward = creeping & (np.einsum("ij,ij->i", steps, driver.get("steps", steps)) > 0)
+        driver["steps"] = steps.astype(np.float32)
+        return steps * np.where(onward, OVERSHOOT, 1)[:, None]
+
+    def _move(self, driver: State, sums: Sums, after: np.ndarray, boldness: float) -> int:
         """Prototypes that have moved or split rest for a pass, since their cells' planes mean nothing yet."""
-        splits, moved = find_splits(sums, before), np.zeros(self.count, bool)
-        pairs = choose_moves(before, sums, splits, driver["resting"], boldness)
-        if pairs:
-            leavers, cells = np.array(pairs).T
-            prototypes = driver["prototypes"].copy()
-            prototypes[leavers], prototypes[cells] = splits.low[cells], splits.high[cells]
-            driver["prototypes"] = Frame(*driver["frame"]).projected(prototypes)
+        splits, moved = find_splits(sums, driver["prototypes"]), np.zeros(self.count, bool)
+        leavers, cells = choose_moves(driver["prototypes"], sums, splits, driver["resting"], boldness)
+        promised = splits.gains[cells].sum() - boldness * sums.tallies[leavers, UTILITY].sum()
+        if boldness < 1 or promised > self.settings.tolerance * sums.error:
+            after[leavers], after[cells] = splits.low[cells], splits.high[cells]
             moved[leavers] = moved[cells] = True
-        planes = next_planes(driver["prototypes"], splits, moved, generator(driver["rng"]))
-        driver.update(resting=moved, planes=list(planes))
-        return len(pairs)
+        after = Frame(*driver["frame"]).projected(after)
+        planes = next_planes(after, sums, splits, moved, driver["rng"])
+        driver.update(prototypes=after, resting=moved, planes=list(planes))
+        return int(moved.sum()) // 2

@@ -9,8 +9,8 @@ from distneuro.gas.frame import Frame
 from distneuro.gas.grid import Grid
 from distneuro.gas.schedule import decayed
 from distneuro.gas.settings import MapSettings
-from distneuro.gas.sums import ERROR, Sums, quotient
-from distneuro.gas.training import Pass, Training
+from distneuro.gas.sums import Sums, quotient
+from distneuro.gas.training import Pass, Training, squared_moves
 
 
 def usual_sigma(grid: Grid) -> float:
@@ -20,7 +20,7 @@ def usual_sigma(grid: Grid) -> float:
 class BatchMap(Training):
     """Each pass sets w = sum(G x) / sum(G), where G is a Gaussian of the distance on the grid from x's winner.
 
-    After the schedule, passes at the last sigma go on until the map is still: on samples, then on all the rows.
+    After the schedule, passes at the last sigma go on over all the rows until the map is still.
     """
 
     settings: MapSettings
@@ -37,6 +37,6 @@ class BatchMap(Training):
         after = driver["prototypes"] = driver["answer"] = Frame(*driver["frame"]).projected(after)
         extra = driver["passes"] - self.settings.passes
         driver["passes"] += 1
-        still = extra >= 0 and self.is_still(before, after, sizes, sums.tallies[:, ERROR].sum())
+        still = extra >= 0 and self.is_still(squared_moves(before, after, sizes), sums.error, sizes)
         phase = "anneal" if extra < 0 else "settle"
         return Outcome(driver["objective"], 1, 0, phase, {"sigma": sigma}, finished=still or extra >= MOST_POLISH)

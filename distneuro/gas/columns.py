@@ -19,6 +19,9 @@ class Layout(NamedTuple):
     """The numbers in a cell: 1, more for a list, 0 for text."""
     named: bool
 
+    def at(self, positions: Sequence[int]) -> tuple[list[str], list[int]]:
+        return [self.names[each] for each in positions], [self.widths[each] for each in positions]
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -31,7 +34,7 @@ class Columns:
     """Columns in the input, chosen or not."""
     named: bool
     left_out: list[str]
-    """Those that nobody chose against, but that hold no numbers."""
+    """Those that hold no numbers, if the user did not choose."""
 
     def headings(self) -> list[str]:
         """A distinct one for each coordinate."""
@@ -81,7 +84,7 @@ def choose_columns(source: str, layout: Layout, wish: Wish) -> Columns:
         raise InputError(f"{source} has no column of numbers; its columns are {listed(layout.names) or 'none'}.")
     if texts := [layout.names[position] for position in positions if not layout.widths[position]]:
         raise InputError(f"{source}: column {listed(texts)} does not hold numbers.")
-    names, widths = ([values[position] for position in positions] for values in layout[:2])
+    names, widths = layout.at(positions)
     left_out = [name for name, width in zip(*layout[:2], strict=True) if not width] if wish == Wish() else []
     columns = Columns(names, widths, positions, len(layout.names), layout.named, left_out)
     if wish.like and sum(widths) != sum(wish.like.widths):
@@ -115,10 +118,10 @@ def _look_up(source: str, layout: Layout, name: str) -> int:
 
 def _find_again(source: str, layout: Layout, like: Columns, numeric: list[int]) -> list[int]:
     """By name if both have names; else at the same positions if the layouts fit; else all that hold numbers."""
-    same_place = like.total == len(layout.names) and [layout.widths[each] for each in like.positions] == like.widths
+    same_place = like.total == len(layout.names) and layout.at(like.positions)[1] == like.widths
     if not (like.named and layout.named):
         return like.positions if same_place else numeric
-    if same_place and [layout.names[each] for each in like.positions] == like.names:
+    if same_place and layout.at(like.positions)[0] == like.names:
         return like.positions
     present = {name.casefold() for name in layout.names}
     if missing := [name for name in like.names if name.casefold() not in present]:

@@ -16,13 +16,13 @@ from distneuro.engine.loop import run
 from distneuro.errors import InputError, SettingError
 from distneuro.gas.codebook import Codebook
 from distneuro.gas.columns import Wish, listed
+from distneuro.gas.distances import fill_distances
 from distneuro.gas.labelling import Assigning
 from distneuro.gas.methods import continued, training
 from distneuro.gas.result import GasResult
 from distneuro.gas.rows import ArrayRows, Rows
 from distneuro.gas.settings import METRICS, ScheduleSettings
 from distneuro.gas.source import array_rows, frame_rows, open_rows
-from distneuro.gas.distances import fill_distances
 from distneuro.gas.training import Problem
 from distneuro.settings import checked
 
@@ -36,6 +36,8 @@ class Quantiser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     After fitting it has `cluster_centers_` (in the user's units), `labels_`, `inertia_`, `hits_`, `n_iter_`,
     `codebook_` and `result_`. Distances are measured after scaling.
     """
+
+    codebook_: Codebook
 
     @abstractmethod
     def _configuration(self) -> tuple[int, ScheduleSettings]:
@@ -145,6 +147,11 @@ class Quantiser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """scikit-learn wants each argument of a constructor kept as it came, under its own name."""
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
+
     def _arranged(self, values: np.ndarray) -> np.ndarray:
         return values
 
@@ -161,9 +168,8 @@ class Quantiser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if codebook:
             problem = continued(problem, codebook)
         elif not isinstance(self.init, str):
-            problem = problem._replace(
-                start=np.array(self.init, np.float64, ndmin=2).reshape(-1, np.shape(self.init)[-1])
-            )
+            start = np.array(self.init, np.float64, ndmin=2)
+            problem = problem._replace(start=start.reshape(-1, start.shape[-1]))
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -180,9 +186,10 @@ class Quantiser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _note_features(self, X: Any, rows: Rows) -> None:
         self.n_features_in_ = rows.columns.total
-        vars(self).pop("feature_names_in_", None)
         if _is_frame(X):
             self.feature_names_in_ = np.array(X.columns, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _measured(self, X: Any, sample_weight: Any = None) -> GasResult:
         check_is_fitted(self)
@@ -209,9 +216,8 @@ class Quantiser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         else:
             array = check_array(X, ensure_all_finite=False, estimator=self, input_name="X")
             if codebook and array.shape[1] not in (codebook.columns.total, width := codebook.prototypes.shape[1]):
-                raise InputError(
-                    f"X has {array.shape[1]} features, but {type(self).__name__} is expecting {width} features as input."
-                )
+                name = type(self).__name__
+                raise InputError(f"X has {array.shape[1]} features, but {name} is expecting {width} features as input.")
             rows = array_rows(array, wish)
         if rows.columns.left_out:
             warnings.warn(f"Leaving out what does not hold numbers: {listed(rows.columns.left_out)}.", stacklevel=3)
@@ -225,7 +231,8 @@ def _is_frame(X: Any) -> bool:
 def _weights(given: Any, count: int) -> np.ndarray | None:
     if given is None:
         return None
-    weights = np.array(np.asarray(given), np.float64) if np.ndim(given) else np.full(count, float(given))
+    weights = np.asarray(given).astype(np.float64)
+    weights = weights if weights.ndim else np.full(count, weights)
     if weights.shape != (count,):
         raise InputError(f"sample_weight has shape {weights.shape}; it must have one number for each of {count} rows.")
     if not (weights.min() >= 0 and 0 < weights.sum() < np.inf):

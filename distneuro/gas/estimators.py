@@ -22,7 +22,7 @@ from distneuro.settings import Settings, checked, choose_method
 _SCHEDULE = ("passes", "decay", "sample", "tolerance", "sigma", "sigma_end", "rate", "rate_end", "merge_every")
 
 
-class NeuralGas(Quantiser, ClusterMixin):
+class NeuralGas(ClusterMixin, Quantiser):
     """Neural gas: a stand-in for `KMeans` that finds a lower error, sooner.
 
     `method` is "batch", "online", "wta" or a settings object of `distneuro.gas.settings`. The parameters from `passes`
@@ -59,7 +59,7 @@ class NeuralGas(Quantiser, ClusterMixin):
         progress: bool = False,
         observers: Sequence[Observer] = (),
     ) -> None:
-        vars(self).update(_parameters(locals()))
+        self._keep(locals())
 
     @property
     def graph_(self) -> csr_array:
@@ -123,7 +123,7 @@ class SelfOrganizingMap(Quantiser):
         progress: bool = False,
         observers: Sequence[Observer] = (),
     ) -> None:
-        vars(self).update(_parameters(locals()))
+        self._keep(locals())
 
     def topographic_error(self, X: Any = None) -> float:
         """The share of these rows, or of the training rows, whose two nearest units are not neighbours."""
@@ -157,8 +157,3 @@ class SelfOrganizingMap(Quantiser):
         if not codebook.grid:
             raise InputError("This codebook has no grid, since a neural gas made it. Use NeuralGas.load.")
         return cls(**{**codebook.settings, "shape": (codebook.grid.rows, codebook.grid.columns)})
-
-
-def _parameters(arguments: dict[str, Any]) -> dict[str, Any]:
-    """scikit-learn wants each argument of a constructor kept as it came, under its own name."""
-    return {name: value for name, value in arguments.items() if name != "self"}

@@ -17,7 +17,7 @@ from distneuro.gas.rows import Rows
 from distneuro.gas.settings import AssignSettings
 from distneuro.gas.shard import Cut, Shard
 from distneuro.gas.spool import Spool
-from distneuro.gas.sums import ERROR, Planes, Summer, Sums, new_summer
+from distneuro.gas.sums import WINNER_ONLY, Planes, Summer, Sums, new_summer
 
 ROUND_CYCLES = 6e8
 """A part's work in a round, about 0.2 s. Shorter rounds would leave the actors waiting for each other."""
@@ -68,7 +68,7 @@ class Labelling(Method[GasResult]):
         """The first round of a pass brings what it `opens` with."""
         if opening := message.get("opens"):
             planes = Planes(*opening["planes"]) if opening.get("planes") else None
-            falloff = opening.get("falloff", np.ones(1))
+            falloff = opening.get("falloff", WINNER_ONLY)
             part["summer"] = new_summer(Frame(*opening["frame"]), opening["prototypes"], falloff, planes).state()
         summer, cut = Summer.restored(part["summer"]), Cut(*message["cut"])
         if cut.number == cut.count - 1:
@@ -105,25 +105,38 @@ class Labelling(Method[GasResult]):
                     distances.write(start, gaps)
             distance += sum(report["distance"] for report in reports)
             graphs = [graph, *(each for report in reports for each in report["graphs"])]
-            graph = _tally(*(np.concatenate([each[field] for each in graphs]) for field in (0, 1)), count)
+            pairs, weights = map(np.concatenate, zip(*graphs, strict=True))
+            graph = _tally(pairs, weights, count)
         sums, frame = added(reports), codebook.frame
         edges = np.column_stack(np.divmod(graph[0], count))
         real = edges[:, 0] != edges[:, 1]
-        counted = {"hits": sums.sizes, "means": frame.outward(sums.means(points))}
-        codebook = dataclasses.replace(codebook, **counted, edges=edges[real], edge_weights=graph[1][real])
-        inertia, weight = float(sums.tallies[:, ERROR].sum()) * frame.unit * frame.unit, float(sums.sizes.sum())
+        codebook = dataclasses.replace(
+            codebook,
+            hits=sums.sizes,
+            means=frame.outward(sums.means(points)),
+            edges=edges[real],
+            edge_weights=graph[1][real],
+        )
+        inertia, weight = sums.error * frame.unit * frame.unit, float(sums.sizes.sum())
         details = {
             "rows": self.rows.count,
             "dimensions": self.rows.width,
             "prototypes": count,
-            "dead_prototypes": int(np.count_nonzero(sums.sizes == 0)),
+            "dead_prototypes": dead(sums.sizes),
             "inertia": inertia,
             "mean_distance": distance / weight,
             **({"topographic_error": codebook.topographic_error()} if codebook.grid else {}),
             "rows_per_second": self.rows.count / max(clock.now() - began, 1e-9),
         }
-        kept = {"label_spool": labels, "distance_spool": distances, "table": self.table}
-        return GasResult(objective=inertia / weight, details=details, codebook=codebook, preview=preview, **kept)
+        return GasResult(
+            objective=inertia / weight,
+            details=details,
+            codebook=codebook,
+            label_spool=labels,
+            distance_spool=distances,
+            preview=preview,
+            table=self.table,
+        )
 
     @property
     def preview_rows(self) -> int:
@@ -169,6 +182,11 @@ def added(reports: Sequence[State]) -> Sums:
         for total, more in zip(first, sums, strict=True):
             total += more
     return Sums(*first)
+
+
+def dead(sizes: np.ndarray) -> int:
+    """How many prototypes won no row."""
+    return int(np.count_nonzero(sizes == 0))
 
 
 def _tally(pairs: np.ndarray, weights: np.ndarray | None, count: int) -> list[np.ndarray]:

@@ -14,14 +14,14 @@ from distneuro.engine.stop import Budget
 from distneuro.engine.streams import generator, stream
 from distneuro.gas.batch_map import usual_sigma
 from distneuro.gas.frame import Frame
-from distneuro.gas.labelling import ROUND_CYCLES
+from distneuro.gas.labelling import ROUND_CYCLES, dead
 from distneuro.gas.rows import Sample
 from distneuro.gas.schedule import decayed
 from distneuro.gas.settings import StepSettings
 from distneuro.gas.shard import POOL_BYTES, Cut, draw
 from distneuro.gas.steps import Rule, learn_rows
 from distneuro.gas.sums import Sums, quotient
-from distneuro.gas.training import Pass, Training
+from distneuro.gas.training import Pass, Training, squared_moves
 
 
 class Online(Training):
@@ -59,20 +59,18 @@ class Online(Training):
     def advance(self, part: State, message: State) -> State:
         if message["work"] != "learn":
             return super().advance(part, message)
-        hand, units = self._hand(part, message["passes"]), np.ascontiguousarray(message["prototypes"].T)
+        hand = self._hand(part, message["passes"])
         first, last = Cut(*message["cut"]).of(0, len(hand))
-        rule = self._rule(message["passes"], first, max(1, len(hand)))
-        gaps = self.grid.squared_gaps() if self.grid else (np.empty(0), np.empty(0))
         points = Frame(*message["frame"]).inward(hand[first:last])
-        mass, wins, error = learn_rows(points, units, rule, *gaps, bool(self.grid and self.grid.hexagonal))
-        return {"prototypes": np.ascontiguousarray(units.T), "mass": mass, "wins": wins, "error": error}
+        rule = self._rule(message["passes"], first, max(1, len(hand)))
+        return learn_rows(points, message["prototypes"], rule, self.grid)._asdict()
 
     def absorb(self, driver: State, reports: Sequence[State]) -> Outcome:
         if driver["survey"] or driver["measuring"]:
             return super().absorb(driver, reports)
-        merged = Frame(*driver["frame"]).projected(_merged(driver["prototypes"], reports))
+        after = Frame(*driver["frame"]).projected(merged(driver["prototypes"], reports))
         wins = sum(report["wins"] for report in reports)
-        driver.update(prototypes=merged, answer=merged, wins=driver["wins"] + wins)
+        driver.update(prototypes=after, answer=after, wins=driver["wins"] + wins)
         driver["error"] += sum(report["error"] for report in reports)
         driver["cut"] = (driver["cut"] + 1) % driver["cuts"]
         outcome = Outcome(driver["objective"], 0, int(np.sum(wins)), self._phase(driver))
@@ -80,14 +78,16 @@ class Online(Training):
             return outcome
         driver["passes"] += 1
         if driver["passes"] >= self.settings.passes:
-            still = self.is_still(driver["before"], merged, driver["wins"], driver["error"])
+            still = self.is_still(
+                squared_moves(driver["before"], after, driver["wins"]), driver["error"], driver["wins"]
+            )
             driver["still"] = still or driver["passes"] >= self.settings.passes + 30
         # The error of the rows as they were learned is only an estimate. It is measured where that is cheap or wanted.
         error = self.reported(driver, driver["error"] / driver["wins"].sum())
         if driver["still"] or self.rows.count <= 4 * self._hand_rows or error <= 1.1 * driver["target"]:
             driver["measuring"] = True
             return outcome
-        metrics = {"error": error, "dead_prototypes": np.count_nonzero(driver["wins"] == 0), **self._metrics(driver)}
+        metrics = {"error": error, "dead_prototypes": dead(driver["wins"]), **self._metrics(driver)}
         return outcome._replace(steps=1, metrics=metrics)
 
     def next_pass(self, driver: State) -> Pass:
@@ -117,13 +117,13 @@ class Online(Training):
         return self._hands[index][1]
 
     def _rule(self, passes: int, done: int, hand_size: int) -> Rule:
-        """For row `done` of a hand. Given prototypes are kept: they learn at a tenth of the rate, unless sigma is set."""
+        """For row `done` of a hand. Given prototypes start at a tenth of the rate, unless sigma is set."""
         settings, pace = self.settings, 1 / (hand_size * self.settings.passes)
         gentle = self.problem.start is not None and getattr(settings, "sigma", None) is None
         rate_end = min(settings.rate, settings.rate_end)
         rate = max(settings.rate / 10, rate_end) if gentle else settings.rate
         rate_end *= 0.5 ** max(0, passes - settings.passes + 1)
-        widths = self.widths(usual_sigma(self.grid) if self.grid else self.count / 10)
+        widths = self.widths(usual_sigma(self.grid) if self.grid else math.sqrt(self.count / 2))
         ranks = min(getattr(settings, "ranks", 0) or self.count, self.count)
         share, linear = (passes * hand_size + done) * pace, settings.decay == "linear"
         return Rule(share, pace, rate, rate_end, *widths, linear, ranks, self.problem.cosine)
@@ -140,8 +140,9 @@ class Online(Training):
         return "anneal" if driver["passes"] < self.settings.passes else "settle"
 
 
-def _merged(before: np.ndarray, reports: Sequence[State]) -> np.ndarray:
+def merged(before: np.ndarray, reports: Sequence[State]) -> np.ndarray:
+    """The shards' prototypes, each weighted by the mass that it received."""
     if len(reports) == 1:
         return reports[0]["prototypes"]
-    moves = sum((report["prototypes"] - before) * report["mass"][:, None] for report in reports)
-    return before + quotient(moves, sum(report["mass"] for report in reports))
+    moves = np.sum([(report["prototypes"] - before) * report["mass"][:, None] for report in reports], axis=0)
+    return before + quotient(moves, np.sum([report["mass"] for report in reports], axis=0))

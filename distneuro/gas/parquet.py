@@ -27,7 +27,7 @@ class ParquetFile:
         return [np.float32 if self._narrow[each] else np.float64 for each in positions]
 
     def read(self, positions: Sequence[int], first: int, size: int, dtype: np.dtype) -> Iterator[np.ndarray]:
-        names, widths = ([values[each] for each in positions] for values in self.layout[:2])
+        names, widths = self.layout.at(positions)
         with self._opened() as file:
             group = start = 0
             while start + (count := file.metadata.row_group(group).num_rows) <= first:

@@ -39,6 +39,9 @@ def draw_prototypes(ax: Any, codebook: Codebook, rows: np.ndarray) -> Any:
     ax.scatter(*rows.T, s=4, color=plotting.MUTED, alpha=0.6, linewidths=0)
     ax.add_collection(LineCollection(prototypes[edges], colors=plotting.INK, linewidths=0.7, alpha=0.6))
     ax.scatter(*prototypes.T, s=size, color=plotting.ACCENT, zorder=3, linewidths=0)
+    spans = np.ptp(rows, axis=0)
+    if spans.max() < 4 * spans.min() and (codebook.prototypes.shape[1] > 2 or not codebook.scaled):
+        ax.set_aspect("equal", "datalim")
     plotting.label(ax, f"{len(prototypes):,} prototypes and {joined}, over {len(rows):,} of the rows", *names)
     return ax
 

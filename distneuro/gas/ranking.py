@@ -11,6 +11,7 @@ import numpy as np
 
 from distneuro.engine import lanes
 from distneuro.engine.kernels import routine, step
+from distneuro.engine.lane_math import aligned_zeros
 
 TILE = 64 if lanes.REGISTER_BYTES == 64 else lanes.REGISTER_BYTES // 2
 """Rows in a tile: as many as leave the sums of `GROUP` prototypes in registers."""
@@ -43,12 +44,14 @@ class Tile(NamedTuple):
     """(prototypes, TILE)."""
     top: np.ndarray
     """(ranks, TILE): each row's lowest keys, in order."""
-    top_bits: np.ndarray
-    """`top`, viewed as integers."""
     order: np.ndarray
-    """One row's nearest prototypes."""
+    """(ranks, TILE): each row's nearest prototypes."""
+    runner_up: np.ndarray
+    """Each row's squared distance to the second of them."""
+    quarters: np.ndarray
+    """Which quarter of its winner's cell each row is in."""
     distances: np.ndarray
-    """Their squared distances."""
+    """By rank, for the row that is being ranked in float64."""
 
 
 def padded_width(width: int) -> int:
@@ -56,17 +59,9 @@ def padded_width(width: int) -> int:
 
 
 def padded(vectors: np.ndarray) -> np.ndarray:
-    wide = aligned_zeros(len(vectors), padded_width(vectors.shape[1]))
+    wide = aligned_zeros((len(vectors), padded_width(vectors.shape[1])))
     wide[:, : vectors.shape[1]] = vectors
     return wide
-
-
-def aligned_zeros(rows: int, columns: int, dtype: Any = np.float64) -> np.ndarray:
-    """A table that starts on a cache line. A vector that straddles two lines costs twice as much to load."""
-    size = np.dtype(dtype).itemsize
-    room = np.zeros(rows * columns + 64 // size, dtype)
-    skip = -room.ctypes.data % 64 // size
-    return room[skip : skip + rows * columns].reshape(rows, columns)
 
 
 def new_book(prototypes: np.ndarray) -> Book:
@@ -79,17 +74,18 @@ def new_book(prototypes: np.ndarray) -> Book:
 
 
 def new_tile(book: Book, ranks: int) -> Tile:
-    (count, width), ranks = book.doubled.shape, max(2, ranks)
-    floats = aligned_zeros(width + 1 + count + ranks, TILE, np.float32)
-    top = floats[-ranks:]
+    count, width, ranks = len(book.doubled), book.exact.shape[1], max(2, ranks)
+    floats = aligned_zeros((width + 1 + count + 2 * ranks, TILE), np.float32)
+    doubles = aligned_zeros((width + 1, TILE))
     return Tile(
-        exact=aligned_zeros(TILE, book.exact.shape[1]),
+        exact=doubles[1:].reshape(TILE, width),
         columns=floats[:width],
         squares=floats[width],
-        keys=floats[width + 1 : -ranks],
-        top=top,
-        top_bits=top.view(np.int32),
-        order=np.zeros(ranks, np.int64),
+        keys=floats[width + 1 : -2 * ranks],
+        top=floats[-2 * ranks : -ranks],
+        order=floats[-ranks:].view(np.uint32),
+        runner_up=doubles[0],
+        quarters=np.zeros(TILE, np.uint8),
         distances=np.zeros(ranks),
     )
 
@@ -114,8 +110,24 @@ def _enter(distance: Any, index: int, mask: int, keys: np.ndarray, first: Any, s
 
 
 @routine
-def score(book: Book, tile: Tile) -> np.uint64:
-    """Fill in the tile's `keys` and `top`. Returns a bit for each row that must be ranked in float64."""
+def rank_tile(book: Book, tile: Tile, count: int) -> None:
+    """Set `order` and `runner_up` for the first `count` rows of `exact`, whose `squares` are given."""
+    width = tile.exact.shape[1]
+    for column in range(0, width, STRIDE):
+        for row in range(0, TILE, STRIDE):
+            lanes.transpose(tile.exact, row * width + column, width, tile.columns, column * TILE + row, TILE)
+    doubtful = _score(book, tile)
+    for rank in range(len(tile.top)):
+        keys = lanes.reinterpret(lanes.load(tile.top, rank * TILE, TILE), np.uint32)
+        lanes.store(tile.order, rank * TILE, keys & book.index_mask)
+    for row in range(count if doubtful else 0):
+        if doubtful >> np.uint64(row) & np.uint64(1):
+            _rank_exactly(book, tile, row)
+
+
+@step
+def _score(book: Book, tile: Tile) -> np.uint64:
+    """Fill in `keys`, `top` and `runner_up`. Returns a bit for each row that must be ranked in float64."""
     doubled, keys, mask = book.doubled, tile.keys, book.index_mask
     squares = lanes.load(tile.squares, 0, TILE)
     start = squares + _slack(book, squares)
@@ -143,6 +155,7 @@ def score(book: Book, tile: Tile) -> np.uint64:
         last = lowest
         lanes.store(tile.top, rank * TILE, last)
     slack = _slack(book, lanes.load(tile.squares, 0, TILE))
+    lanes.store(tile.runner_up, 0, lanes.cast(second - slack, np.float64))
     sure = (second > _reach(book, first, slack)) & (second > slack * 32) & (last < FAR / 16)
     return ~lanes.mask_bits(sure)
 
@@ -153,17 +166,9 @@ def _reach(book: Book, key: Any, slack: Any) -> Any:
     return key * (1 + 3 * _rounding(book) + book.index_mask * 2.0**-21) + slack * 3
 
 
-@step
-def read_ranks(book: Book, tile: Tile, row: int) -> None:
-    """Set the tile's `order`, and the runner-up's distance, from the row's keys."""
-    for rank in range(len(tile.order)):
-        tile.order[rank] = tile.top_bits[rank, row] & book.index_mask
-    tile.distances[1] = tile.top[1, row] - _slack(book, tile.squares[row])
-
-
 @routine
-def rank_exactly(book: Book, tile: Tile, row: int) -> None:
-    """Set the tile's `order` and `distances` in float64; ties go to the lower index. A lone prototype comes twice."""
+def _rank_exactly(book: Book, tile: Tile, row: int) -> None:
+    """In float64, among those whose keys leave them a chance. Ties go to the lower index."""
     order, distances, width = tile.order, tile.distances, book.exact.shape[1]
     reach = _reach(book, tile.top[-1, row], _slack(book, tile.squares[row]))
     found = 0
@@ -177,10 +182,11 @@ def rank_exactly(book: Book, tile: Tile, row: int) -> None:
         distance, place = lanes.total(total), found
         while place > 0 and distance < distances[place - 1]:
             if place < len(order):
-                order[place], distances[place] = order[place - 1], distances[place - 1]
+                order[place, row], distances[place] = order[place - 1, row], distances[place - 1]
             place -= 1
         if place < len(order):
-            order[place], distances[place] = j, distance
+            order[place, row], distances[place] = j, distance
         found = min(found + 1, len(order))
-    for rank in range(found, len(order)):
-        order[rank], distances[rank] = order[0], distances[0]
+    for rank in range(found, len(order)):  # a lone prototype is its own runner-up
+        order[rank, row], distances[rank] = order[0, row], distances[0]
+    tile.runner_up[row] = distances[1]

@@ -42,7 +42,7 @@ class GasResult(Result):
     @property
     def distances(self) -> np.ndarray | None:
         """To each row's prototype; kept when rows are assigned, and for tables."""
-        return self.distance_spool and self.distance_spool.array
+        return self.distance_spool.array if self.distance_spool else None
 
     def summary(self) -> list[str]:
         objective, run = super().summary()

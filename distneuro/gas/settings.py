@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from distneuro.errors import SettingError
@@ -15,15 +16,21 @@ LONGEST_SIDE = 4096
 PROTOTYPES = 100
 METRICS = ("euclidean", "cosine")
 
+_passes = partial(setting, help="passes over which sigma and the rate decay", low=1)
+_sample = partial(setting, help="rows for each prototype that those passes draw at most; 0: all rows", low=0)
+_tolerance = partial(setting, help="the end: a pass's squared moves are under this share of the error", above=0)
+_sigma_end = partial(setting, help="last width, if that is lower", low=0)
+_ranks = partial(setting, help="nearest prototypes that a row pulls at most; 0: all", low=0)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScheduleSettings(Settings):
     """What all the methods share."""
 
-    passes: int = setting(20, "passes over which sigma and the rate decay", low=1)
+    passes: int = _passes(20)
     decay: str = setting("exponential", "how sigma and the rate fall", choices=["exponential", "linear"])
-    sample: int = setting(256, "rows for each prototype that those passes draw at most; 0: all rows", low=0)
-    tolerance: float = setting(3e-4, "the end: a pass's squared moves are under this share of the error", above=0)
+    sample: int = _sample(256)
+    tolerance: float = _tolerance(3e-4)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +52,7 @@ class StepSettings(ScheduleSettings):
 
     rate: float = setting(0.5, "online: the first learning rate", above=0, high=1)
     rate_end: float = setting(0.005, "online: the last learning rate, if that is lower", above=0, high=1)
-    merge_every: int = setting(16, "online: rows for each prototype that a shard learns between merges", low=1)
+    merge_every: int = setting(4, "online: rows for each prototype that a shard learns between merges", low=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +62,8 @@ class BatchSettings(WidthSettings):
     name: ClassVar[str] = "batch"
 
     sigma: float | None = setting(None, "first neighbourhood width, in ranks; unset: 1; 0: Lloyd's algorithm", low=0)
-    sigma_end: float = setting(0.05, "last width, if that is lower", low=0)
-    ranks: int = setting(8, "nearest prototypes that a row pulls at most; 0: all", low=0)
+    sigma_end: float = _sigma_end(0.05)
+    ranks: int = _ranks(8)
     moves: bool = setting(True, "move the least useful prototypes to where a split gains most")
 
 
@@ -66,9 +73,9 @@ class OnlineSettings(StepSettings, WidthSettings):
 
     name: ClassVar[str] = "online"
 
-    sigma: float | None = setting(None, "first neighbourhood width, in ranks; unset: prototypes / 10", low=0)
-    sigma_end: float = setting(0.05, "last width, if that is lower", low=0)
-    ranks: int = setting(0, "nearest prototypes that a row pulls at most; 0: all", low=0)
+    sigma: float | None = setting(None, "first neighbourhood width, in ranks; unset: sqrt(prototypes / 2)", low=0)
+    sigma_end: float = _sigma_end(0.05)
+    ranks: int = _ranks(0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +91,11 @@ class MapSettings(StepSettings, WidthSettings):
 
     name: ClassVar[str] = "som"
 
-    sigma: float | None = setting(None, "first neighbourhood width, in grid steps; unset: from the shape", low=0)
-    sigma_end: float = setting(1.0, "last width, if that is lower", low=0)
+    passes: int = _passes(40)
+    sample: int = _sample(64)
+    tolerance: float = _tolerance(1e-3)
+    sigma: float | None = setting(None, "first neighbourhood width, in grid steps; unset: longer side / 3", low=0)
+    sigma_end: float = _sigma_end(1.1)
     shape: tuple[int, ...] | None = setting(None, "rows,columns; unset: from prototypes", low=1, high=LONGEST_SIDE)
     topology: str = setting("rectangular", "the grid", choices=["rectangular", "hexagonal"])
     toroidal: bool = setting(False, "join the opposite edges")

@@ -50,7 +50,7 @@ def _stratify(rng: np.ndarray, total: int, picks: np.ndarray) -> None:
 
 
 class Shard:
-    """A range of rows. Samples come from a *pool* of `pool_size` rows, if not 0, of which it keeps its own in memory."""
+    """A range of rows. Samples come from a *pool* of `pool_size` rows, if not 0; it keeps its share in memory."""
 
     def __init__(self, rows: Rows, weights: np.ndarray | None, place: Cut, pool_size: int, pool_key: int) -> None:
         self._rows, self._weights, self._pool_size = rows, weights, pool_size

@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distneuro.engine import lanes
 from distneuro.engine.kernels import kernel, routine, step
-from distneuro.gas.grid import gaussian
+from distneuro.engine.lane_math import aligned_zeros
+from distneuro.gas.grid import Grid, gaussian
 from distneuro.gas.schedule import decayed
 
-LAST_RANK = 20
-"""In units of sigma. Beyond it G is under 2e-9, and ranks are not sorted out."""
+WIDTH = 32
+FAINTEST = 1e-9
+"""A pull below this may be left out."""
+LAST_RANK = -math.log(FAINTEST)
+"""In units of sigma."""
 
 
 class Rule(NamedTuple):
@@ -27,20 +32,44 @@ class Rule(NamedTuple):
     cosine: bool
 
 
-@kernel
-def learn_rows(
-    points: np.ndarray, units: np.ndarray, rule: Rule, down: np.ndarray, across: np.ndarray, hexagonal: bool
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Learn `points` in order. `units` has a column for each prototype.
+class Learned(NamedTuple):
+    prototypes: np.ndarray
+    mass: np.ndarray
+    """Each prototype's sum of rate * G."""
+    wins: np.ndarray
+    error: float
+    """The total squared distance to the winners before their steps."""
 
-    With a grid's squared gaps `down` and `across`, G is a Gaussian of the distance on the grid from the winner; if they
-    are empty, G = exp(-rank / sigma). Returns each prototype's sum of rate * G, its wins, and the total squared distance
-    to the winners before their steps.
+
+def learn_rows(points: np.ndarray, prototypes: np.ndarray, rule: Rule, grid: Grid | None) -> Learned:
+    """Learn `points` in order.
+
+    On a grid, G is a Gaussian of the distance from the winner; without one, G = exp(-rank / sigma).
     """
-    count = units.shape[1]
-    mass, wins, error = np.zeros(count), np.zeros(count), 0.0
-    squares, pulls, sideways = np.zeros(count), np.zeros(count), np.zeros(len(across))
-    order = np.zeros(count, np.int64)
+    count, width = prototypes.shape
+    room = aligned_zeros((width + 3, -(-count // WIDTH) * WIDTH))
+    units, (squares, pulls, mass), wins = room[:width], room[width:], np.zeros(count)
+    units[:, :count] = prototypes.T
+    down, across = grid.squared_gaps() if grid else np.empty((2, 0))
+    error = _learn(points, units, rule, down, across, bool(grid and grid.hexagonal), squares, pulls, mass, wins)
+    return Learned(np.ascontiguousarray(units[:, :count].T), mass[:count], wins, error)
+
+
+@kernel
+def _learn(
+    points: np.ndarray,
+    units: np.ndarray,
+    rule: Rule,
+    down: np.ndarray,
+    across: np.ndarray,
+    hexagonal: bool,
+    squares: np.ndarray,
+    pulls: np.ndarray,
+    mass: np.ndarray,
+    wins: np.ndarray,
+) -> float:
+    """The prototypes lie along the lanes: `units` has a column for each."""
+    order, sideways, error = np.zeros(len(wins), np.int64), np.zeros(len(across)), 0.0
     for row in range(len(points)):
         share = rule.share + row * rule.pace
         rate = decayed(rule.rate, rule.rate_end, share, rule.linear)
@@ -52,26 +81,22 @@ def learn_rows(
         error += squares[order[0]]
         if len(down):
             _grid_pulls(order[0], rate, sigma, down, across, hexagonal, sideways, pulls)
-            _pull_all(points, row, units, pulls, mass)
         else:
-            fall = math.exp(-1 / sigma) if ranks > 1 else 0.0
-            for rank in range(ranks):
-                _pull_one(points, row, units, order[rank], rate, mass)
-                rate *= fall
+            _rank_pulls(order, ranks, rate, sigma, pulls)
+        _pull(points, row, units, pulls, mass)
         if rule.cosine:
             _normalise(units, squares)
-    return mass, wins, error
+    return error
 
 
 @step
 def _measure(points: np.ndarray, row: int, units: np.ndarray, squares: np.ndarray) -> None:
-    for unit in range(len(squares)):
-        squares[unit] = 0
-    for column in range(len(units)):
-        x = points[row, column]
-        for unit in range(len(squares)):
-            gap = x - units[column, unit]
-            squares[unit] += gap * gap
+    for first in range(0, len(squares), WIDTH):
+        total = lanes.splat(0.0, WIDTH)
+        for column in range(len(units)):
+            gap = points[row, column] - lanes.load(units, column * len(squares) + first, WIDTH)
+            total = lanes.fma(gap, gap, total)
+        lanes.store(squares, first, total)
 
 
 @routine
@@ -82,7 +107,7 @@ def _rank(squares: np.ndarray, order: np.ndarray, ranks: int) -> None:
     for place in range(ranks // 2 - 1, -1, -1):
         _sink(squares, order, order[place], place, ranks)
     bar = squares[order[0]]
-    for unit in range(ranks, len(squares)):
+    for unit in range(ranks, len(order)):
         if squares[np.uint64(unit)] < bar:
             _sink(squares, order, unit, 0, ranks)
             bar = squares[order[0]]
@@ -93,13 +118,24 @@ def _rank(squares: np.ndarray, order: np.ndarray, ranks: int) -> None:
 
 @step
 def _sink(squares: np.ndarray, heap: np.ndarray, unit: int, place: int, size: int) -> None:
-    while (child := 2 * place + 1) < size:
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
         if child + 1 < size:
             child += squares[heap[child + 1]] > squares[heap[child]]
         if squares[heap[child]] <= squares[unit]:
             break
         heap[place], place = heap[child], child
     heap[place] = unit
+
+
+@step
+def _rank_pulls(order: np.ndarray, ranks: int, rate: float, sigma: float, pulls: np.ndarray) -> None:
+    for unit in range(len(pulls)):
+        pulls[unit] = 0
+    fall = math.exp(-1 / sigma) if ranks > 1 else 0.0
+    for rank in range(ranks):
+        pulls[order[rank]] = rate
+        rate *= fall
 
 
 @routine
@@ -124,20 +160,14 @@ def _grid_pulls(
 
 
 @step
-def _pull_all(points: np.ndarray, row: int, units: np.ndarray, pulls: np.ndarray, mass: np.ndarray) -> None:
-    for unit in range(len(mass)):
-        mass[unit] += pulls[unit]
-    for column in range(len(units)):
-        x = points[row, column]
-        for unit in range(len(mass)):
-            units[column, unit] += pulls[unit] * (x - units[column, unit])
-
-
-@step
-def _pull_one(points: np.ndarray, row: int, units: np.ndarray, unit: int, pull: float, mass: np.ndarray) -> None:
-    mass[unit] += pull
-    for column in range(len(units)):
-        units[column, unit] += pull * (points[row, column] - units[column, unit])
+def _pull(points: np.ndarray, row: int, units: np.ndarray, pulls: np.ndarray, mass: np.ndarray) -> None:
+    for first in range(0, len(mass), WIDTH):
+        pull = lanes.load(pulls, first, WIDTH)
+        if lanes.mask_bits(pull > FAINTEST):
+            lanes.store(mass, first, lanes.load(mass, first, WIDTH) + pull)
+            for column in range(len(units)):
+                old = lanes.load(units, column * len(mass) + first, WIDTH)
+                lanes.store(units, column * len(mass) + first, lanes.fma(points[row, column] - old, pull, old))
 
 
 @routine

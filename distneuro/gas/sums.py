@@ -7,6 +7,7 @@ import numpy as np
 
 from distneuro.engine import lanes
 from distneuro.engine.kernels import kernel, routine, step
+from distneuro.engine.lane_math import aligned_zeros
 from distneuro.engine.state import shared
 from distneuro.gas.frame import Frame
 from distneuro.gas.ranking import (
@@ -14,56 +15,58 @@ from distneuro.gas.ranking import (
     TILE,
     Book,
     Tile,
-    aligned_zeros,
     new_book,
     new_tile,
     padded,
     padded_width,
-    rank_exactly,
-    read_ranks,
-    score,
+    rank_tile,
 )
 
 WINNER_ONLY = np.ones(1)
-SIZES, PULLED, UTILITY, ERROR = 0, 2, 3, 4
-"""The columns of `Sums.tallies`; the sizes take two."""
+QUARTERS = 4
+PULLED, UTILITY, ERROR = range(QUARTERS, QUARTERS + 3)
+"""The columns of `Sums.tallies` after the quarters' sizes."""
 
 
 class Sums(NamedTuple):
-    """All are weighted. A prototype's *cell* is the rows that it wins, and a plane cuts each cell in two halves."""
+    """All are weighted. A prototype's *cell* is the rows that it wins; `Planes` cut it into quarters."""
 
-    halves: np.ndarray
-    """Row 2j + side: the sum of x - w over that half of cell j."""
+    offsets: np.ndarray
+    """(quarters, prototypes, padded columns): the sum of x - w. Without planes there is one quarter."""
     pulls: np.ndarray
     """The sum of falloff[rank] * x over the rows for which the prototype is a runner-up; empty if no rank counts."""
     tallies: np.ndarray
-    """The halves' sizes; the weight in `pulls`; what the error would rise by without the prototype; the cell's error."""
+    """The quarters' sizes; the weight in `pulls`; the error's rise without the prototype; the cell's error."""
 
     @property
     def sizes(self) -> np.ndarray:
-        return self.tallies[:, SIZES] + self.tallies[:, SIZES + 1]
+        return np.einsum("ij->i", self.tallies[:, :QUARTERS])
+
+    @property
+    def error(self) -> float:
+        return float(self.tallies[:, ERROR].sum())
 
     def means(self, prototypes: np.ndarray) -> np.ndarray:
         """Each cell's mean, or its prototype if it is empty."""
-        return prototypes + quotient(self._offsets(prototypes), self.sizes)
+        return prototypes + quotient(self.offsets.sum(axis=0)[:, : prototypes.shape[1]], self.sizes)
 
     def pulled_means(self, prototypes: np.ndarray) -> np.ndarray:
         """sum(G x) / sum(G), with G = falloff[rank]."""
         if not len(self.pulls):
             return self.means(prototypes)
-        pulled = self.tallies[:, PULLED]
-        offsets = self._offsets(prototypes) + self.pulls[:, : prototypes.shape[1]] - pulled[:, None] * prototypes
-        return prototypes + quotient(offsets, self.sizes + pulled)
-
-    def _offsets(self, prototypes: np.ndarray) -> np.ndarray:
-        return self.halves[::2, : prototypes.shape[1]] + self.halves[1::2, : prototypes.shape[1]]
+        pulled, totals = self.tallies[:, PULLED], (self.offsets.sum(axis=0) + self.pulls)[:, : prototypes.shape[1]]
+        return prototypes + quotient(totals - pulled[:, None] * prototypes, self.sizes + pulled)
 
 
 class Planes(NamedTuple):
-    """A row lies in the second half of cell j if (x - w) . normals[j] > offsets[j]."""
+    """A row of cell j is in an odd quarter if (x - w) . normals[j] > heights[j].
+
+    It is a *stray*, in quarter 2 or 3, if its squared distance is above reaches[j].
+    """
 
     normals: np.ndarray
-    offsets: np.ndarray
+    heights: np.ndarray
+    reaches: np.ndarray
 
 
 class Nearest(NamedTuple):
@@ -112,9 +115,9 @@ def new_summer(
 ) -> Summer:
     """For prototypes in the frame. `falloff` is each rank's weight; without `planes`, cells stay whole."""
     count, width = len(prototypes), padded_width(prototypes.shape[1])
-    planes = Planes(padded(planes.normals), planes.offsets) if planes else Planes(np.zeros((0, 0)), np.zeros(0))
-    pulls = aligned_zeros(count if len(falloff) > 1 else 0, width)
-    sums = Sums(aligned_zeros(2 * count, width), pulls, np.zeros((count, 5)))
+    offsets = aligned_zeros((QUARTERS if planes else 1, count, width))
+    sums = Sums(offsets, aligned_zeros((count if len(falloff) > 1 else 0, width)), np.zeros((count, ERROR + 1)))
+    planes = Planes(padded(planes.normals), *planes[1:]) if planes else Planes(np.zeros((0, 0)), *np.zeros((2, 0)))
     return Summer(frame, new_book(prototypes), planes, sums, falloff)
 
 
@@ -133,6 +136,7 @@ def _add_rows(
     for first in range(0, len(rows), TILE):
         count = min(TILE, len(rows) - first)
         _fill(Tile(*tile), Frame(*frame), rows, first, count)
+        rank_tile(Book(*book), Tile(*tile), count)
         _add_tile(
             Tile(*tile), Book(*book), Planes(*planes), falloff, weights, first, count, Sums(*sums), Nearest(*nearest)
         )
@@ -151,17 +155,14 @@ def _fill(tile: Tile, frame: Frame, rows: np.ndarray, first: int, count: int) ->
             lanes.store(exact, row * width + at, x)
             total = lanes.fma(x, x, total)
         square = lanes.total(total) if whole else 0.0
-        for column in range(whole, rows.shape[1]):
-            exact[row, column] = value = (rows[first + row, column] - centre[column]) * factor[column]
+        for column in range(np.uint64(whole), np.uint64(rows.shape[1])):
+            exact[row, column] = value = (rows[np.uint64(first + row), column] - centre[column]) * factor[column]
             square += value * value
         if frame.cosine and square > 0:
             shrink, square = 1 / math.sqrt(square), 1.0
             for at in range(0, width, STRIDE):
                 lanes.store(exact, row * width + at, lanes.load(exact, row * width + at, STRIDE) * shrink)
         tile.squares[row] = square
-    for column in range(rows.shape[1]):
-        for row in range(TILE):
-            tile.columns[column, row] = exact[row, column]
 
 
 @step
@@ -181,32 +182,33 @@ def _add_tile(
     sums: Sums,
     nearest: Nearest,
 ) -> None:
-    doubtful = score(book, tile)
+    """In short loops, whose rows the CPU can overlap. Unsigned indices spare numba's checks for negative ones."""
     width, tallies = book.exact.shape[1], sums.tallies
     for row in range(count):
-        if doubtful >> np.uint64(row) & np.uint64(1):
-            rank_exactly(book, tile, row)
-        else:
-            read_ranks(book, tile, row)
-        winner, weight = tile.order[0], weights[first + row] if len(weights) else 1.0
+        place, winner = np.uint64(first + row), tile.order[0, row]
         squares = heights = lanes.splat(0.0, STRIDE)
         for at in range(0, width, STRIDE):
             gap = lanes.load(tile.exact, row * width + at, STRIDE) - lanes.load(book.exact, winner * width + at, STRIDE)
             squares = lanes.fma(gap, gap, squares)
-            if len(planes.offsets):
+            if len(planes.heights):
                 heights = lanes.fma(gap, lanes.load(planes.normals, winner * width + at, STRIDE), heights)
-        square = lanes.total(squares)
-        side = np.int64(lanes.total(heights) > planes.offsets[winner]) if len(planes.offsets) else 0
+        nearest.winners[place], nearest.seconds[place] = winner, tile.order[1, row]
+        nearest.squares[place] = square = lanes.total(squares)
+        if len(planes.heights):
+            tile.quarters[row] = (lanes.total(heights) > planes.heights[winner]) + 2 * (square > planes.reaches[winner])
+    for row in range(count):
+        place, winner, quarter = np.uint64(first + row), tile.order[0, row], tile.quarters[row]
+        weight = weights[place] if len(weights) else 1.0
         for at in range(0, width, STRIDE):
             gap = lanes.load(tile.exact, row * width + at, STRIDE) - lanes.load(book.exact, winner * width + at, STRIDE)
-            _add_to(sums.halves, (2 * winner + side) * width + at, gap * weight)
-        tallies[winner, SIZES + side] += weight
-        tallies[winner, UTILITY] += weight * (tile.distances[1] - square)
-        tallies[winner, ERROR] += weight * square
-        for rank in range(1, len(falloff)):
-            other, pull = tile.order[rank], weight * falloff[rank]
+            _add_to(sums.offsets, (quarter * len(tallies) + winner) * width + at, gap * weight)
+        tallies[winner, quarter] += weight
+        tallies[winner, UTILITY] += weight * (tile.runner_up[row] - nearest.squares[place])
+        tallies[winner, ERROR] += weight * nearest.squares[place]
+    for rank in range(1, len(falloff)):
+        for row in range(count):
+            other = tile.order[np.uint64(rank), row]
+            pull = falloff[rank] * (weights[np.uint64(first + row)] if len(weights) else 1.0)
             tallies[other, PULLED] += pull
             for at in range(0, width, STRIDE):
                 _add_to(sums.pulls, other * width + at, lanes.load(tile.exact, row * width + at, STRIDE) * pull)
-        nearest.winners[first + row], nearest.seconds[first + row] = winner, tile.order[1]
-        nearest.squares[first + row] = square

@@ -17,20 +17,20 @@ from distneuro.errors import InputError, SettingError
 from distneuro.gas.codebook import Codebook
 from distneuro.gas.frame import Frame, centred_frame, identity_frame, moments_of, pooled, standard_frame
 from distneuro.gas.grid import Grid
-from distneuro.gas.labelling import Labelling, added
+from distneuro.gas.labelling import Labelling, added, dead
 from distneuro.gas.result import GasResult
 from distneuro.gas.rows import LARGEST, Rows, Sample
 from distneuro.gas.schedule import decayed
 from distneuro.gas.settings import MOST_NUMBERS, MOST_PROTOTYPES, ScheduleSettings, WidthSettings
 from distneuro.gas.shard import POOL_BYTES, Cut
 from distneuro.gas.start import first_prototypes
-from distneuro.gas.sums import ERROR, WINNER_ONLY, Sums
+from distneuro.gas.sums import WINNER_ONLY, Sums
 
 log = logging.getLogger(__name__)
 
 LEAST_SAMPLE = 4096
-NEGLIGIBLE = 1e-3
-"""A batch pass leaves out the ranks whose weight is below this."""
+ROUNDING = 1e-30
+"""A mean squared distance in the frame that is no more than float64's rounding."""
 _SPECIMEN, _POOL, _PASS = range(3)
 
 
@@ -150,13 +150,13 @@ class Training(Labelling):
         if driver["cut"]:
             return Outcome(driver["objective"], 0, rows, driver.get("phase", "anneal"))
         sums, measured, whole = added(reports), driver["prototypes"], driver["rows"] == self.rows.count
-        error = self.reported(driver, sums.tallies[:, ERROR].sum() / sums.sizes.sum())
+        error = self.reported(driver, sums.error / sums.sizes.sum())
         driver["objective"] = error if whole else driver["objective"]
         outcome = self.learn(driver, sums, whole)
         driver["phase"] = outcome.phase
         if whole and error <= driver["target"]:
             driver["answer"] = measured
-        metrics = {"error": error, "dead_prototypes": np.count_nonzero(sums.sizes == 0), **outcome.metrics}
+        metrics = {"error": error, "dead_prototypes": dead(sums.sizes), **outcome.metrics}
         return outcome._replace(evaluations=rows, metrics=metrics)
 
     def finish(self, driver: State, ask: Ask) -> GasResult:
@@ -174,8 +174,8 @@ class Training(Labelling):
             **dict.fromkeys(["hits", "means", "edges", "edge_weights"], nothing),
         )
         result = self.label(ask, driver["parts"], codebook, driver["preview"], checks=False)
-        if (dead := result.details["dead_prototypes"]) and not result.objective:
-            log.warning("There are only %d distinct rows, so %d prototypes win none.", self.count - dead, dead)
+        if (idle := result.details["dead_prototypes"]) and not result.objective:
+            log.warning("There are only %d distinct rows, so %d prototypes win none.", self.count - idle, idle)
         return result
 
     def reported(self, driver: State, squares: float) -> float:
@@ -183,10 +183,9 @@ class Training(Labelling):
         unit = Frame(*driver["frame"]).unit
         return float(squares) * unit * unit
 
-    def is_still(self, before: np.ndarray, after: np.ndarray, sizes: np.ndarray, error: float) -> bool:
-        """`error` is the total over the rows, which the prototypes won in these `sizes`."""
-        gaps = after - before
-        return bool(np.einsum("i,ij,ij->", sizes, gaps, gaps) <= self.settings.tolerance * error + 1e-30 * sizes.sum())
+    def is_still(self, travel: float, error: float, sizes: np.ndarray) -> bool:
+        """`travel` and `error` are totals over the rows, which the prototypes won in these `sizes`."""
+        return bool(travel <= self.settings.tolerance * error + ROUNDING * sizes.sum())
 
     def pass_key(self, part: State, passes: int) -> int:
         return random_key(part["seed"], _PASS, passes)
@@ -224,6 +223,12 @@ class Training(Labelling):
         prototypes = frame.projected(prototypes)
         driver.update(survey=None, frame=list(frame), preview=preview, prototypes=prototypes, answer=prototypes)
         self.begin(driver)
+
+
+def squared_moves(before: np.ndarray, after: np.ndarray, sizes: np.ndarray) -> float:
+    """Summed over the rows. For Lloyd's step, it is what the error falls by before any row changes its cell."""
+    gaps = after - before
+    return float(np.einsum("ij,ij->i", gaps, gaps) @ sizes)
 
 
 def random_key(seed: int, *purpose: int) -> int:

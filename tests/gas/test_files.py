@@ -1,0 +1,149 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+import distneuro as dn
+from distneuro.gas import files, labelling, rows, spool, training
+from distneuro.gas.columns import Wish
+from distneuro.gas.source import open_rows
+
+NAMES = list("abcde")
+
+
+@pytest.fixture(autouse=True)
+def _streamed_in_small_pieces(monkeypatch):
+    monkeypatch.setattr(files, "KEPT_BYTES", 0)
+    monkeypatch.setattr(rows, "BLOCK_NUMBERS", 3500)
+    monkeypatch.setattr(labelling, "ROUND_CYCLES", 1e5)
+    monkeypatch.setattr(spool, "MOST_IN_MEMORY", 1000)
+
+
+def npy(path, array):
+    np.save(path / "rows.npy", array)
+    return path / "rows.npy"
+
+
+def table(path, name="rows.parquet", **columns):
+    parquet.write_table(pa.table(columns), path / name, row_group_size=1700)
+    return path / name
+
+
+def lists(array, kind):
+    return pa.FixedSizeListArray.from_arrays(array.ravel(), array.shape[1]).cast(kind)
+
+
+def folder(path, array):
+    for number, piece in enumerate(np.split(array, [10, 10, 4000])):
+        (path / f"day={number}").mkdir()
+        columns = list(zip(NAMES, piece.T, strict=True))
+        table(path / f"day={number}", **dict(columns[::-1] if number else columns))
+    (path / "_SUCCESS").touch()
+    return path
+
+
+def npy_folder(path, array):
+    np.save(path / "1.npy", array[:99].astype(np.float64))
+    np.save(path / "2.npy", array[99:])
+    return path
+
+
+def indexed(path, array):
+    pd.DataFrame(array, columns=NAMES, index=np.arange(len(array)) ** 2).to_parquet(path / "rows.parquet")
+    return path / "rows.parquet"
+
+
+def text(path, array):
+    pd.DataFrame(array.astype(np.float64), columns=NAMES).to_csv(path / "rows.csv", sep=";", decimal=",", index=False)
+    return path / "rows.csv"
+
+
+WRITERS = {
+    "npy": npy,
+    "big-endian, by columns": lambda path, x: npy(path, np.asfortranarray(x, ">f8")),
+    "records": lambda path, x: npy(path, np.rec.fromarrays([x[:, 0], x[:, 1:]], [("a", "f8"), ("v", "f4", 4)])),
+    "parquet": lambda path, x: table(path, **dict(zip(NAMES, x.T, strict=True))),
+    "fixed lists of float16": lambda path, x: table(path, v=lists(x, pa.list_(pa.float16(), 5))),
+    "a number and a list": lambda path, x: table(path, a=x[:, 0], v=lists(x[:, 1:], pa.large_list(pa.float16()))),
+    "partitions": folder,
+    "npy folder": npy_folder,
+    "pandas index": indexed,
+    "csv": text,
+}
+
+
+@pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
+def test_a_file_gives_what_its_array_gives(write, blobs, tmp_path):
+    array, path = blobs.astype(np.float16), write(tmp_path, blobs.astype(np.float16))
+    expected, gas = (dn.NeuralGas(6, parts=3, passes=3).fit(source) for source in (array, path))
+    np.testing.assert_allclose(gas.cluster_centers_, expected.cluster_centers_, atol=1e-12)
+    np.testing.assert_array_equal(gas.labels_, expected.labels_)
+    np.testing.assert_array_equal(gas.predict(path), expected.labels_)
+
+
+def test_samples_too_large_for_a_pool_are_streamed(blobs, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "POOL_BYTES", 100)
+    array = np.tile(blobs, (4, 1))
+    gas = dn.NeuralGas(12, parts=2).fit(table(tmp_path, v=lists(array, pa.list_(pa.float64()))))
+    assert gas.inertia_ == pytest.approx(2000 * blobs.reshape(12, 500, 5).var(axis=1).sum())
+
+
+def test_neither_memory_nor_what_goes_to_workers_grows_with_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(labelling, "ROUND_CYCLES", 1e7)
+    monkeypatch.setattr(rows, "BLOCK_NUMBERS", 2**18)
+    path = npy(tmp_path, np.random.default_rng(0).random((400_000, 16)))
+    gas = dn.NeuralGas(4, passes=2, tolerance=1).fit(np.load(path)[:9000])
+    tracemalloc.start()
+    gas.fit(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < path.stat().st_size / 6
+    assert len(pickle.dumps(open_rows(path, Wish()))) < 5000
+    gas.result_.save(tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "labels.npy"), gas.predict(np.load(path)))
+
+
+@pytest.mark.parametrize("gap", [pa.float32(), pa.int32(), pa.bool_(), pa.float16()], ids=str)
+def test_a_null_is_refused_with_its_file_row_and_column(gap, tmp_path):
+    for name, hole in [("1.parquet", -1), ("2.parquet", 2500)]:
+        cells = pa.array(np.ones(3000), mask=np.arange(3000) == hole).cast(gap)
+        table(tmp_path, name, x=np.arange(3000), price=cells)
+    with pytest.raises(dn.UserError, match=r"2\.parquet, row 2501 \(index 2500\), column 'price': a missing value"):
+        dn.NeuralGas(parts=4).fit(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: table(path, v=[[1.0, 2.0], [3.0]]), "row 2 .* 'v': a list of 1 numbers"),
+        (lambda path: table(path, v=[None, [1.0, 2.0]]), "row 1 .* 'v': a missing value"),
+        (lambda path: table(path, v=[[1.0, 2.0], [3.0, None]]), r"row 2 .* 'v\[1\]': a missing value"),
+        (lambda path: table(path, name_=["a"]), "no column of numbers"),
+        (lambda path: table(path, "1.parquet", x=[1]) and table(path, y=[1]).parent, "'y'.* but .*'x'"),
+        (lambda path: npy(path, np.zeros((2, 3, 4))), "rows by columns"),
+        (lambda path: npy(path, np.zeros((0, 3))), "no rows"),
+        (lambda path: npy(path, np.array([["a"]])), "real numbers"),
+        (lambda path: npy(path, np.array([[{}]])), "not a .npy file of numbers"),
+        (lambda path: npy(path, np.array([[1, np.inf]])), "row 1, column 2 .* inf is too large"),
+        (lambda path: path, "holds no .npy or .parquet"),
+        (lambda path: path / "absent.npy", "Cannot read"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_refused_with_the_cause(write, message, tmp_path):
+    with pytest.raises(dn.UserError, match=message):
+        dn.NeuralGas(2).fit(write(tmp_path))
+
+
+@pytest.mark.parametrize("write", [npy, WRITERS["parquet"]])
+def test_a_changed_file_has_another_fingerprint_and_a_cut_one_is_refused(write, blobs, tmp_path):
+    path, changed = write(tmp_path, blobs), blobs.copy()
+    before = open_rows(path, Wish()).fingerprint()
+    changed[3000, 1] += 1
+    assert open_rows(write(tmp_path, changed), Wish()).fingerprint() != before
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(dn.UserError, match=path.name):
+        open_rows(path, Wish())
