@@ -1,0 +1,89 @@
+"""`distneuro submit slurm`: jobs/slurm.sbatch, filled in and handed to sbatch."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from distneuro.errors import SettingError
+from distneuro.launch.command import Command
+from distneuro.launch.settings import Slurm, shipped
+from distneuro.tracking import stored
+
+WARNING_SECONDS = 120
+"""How long before its time limit a job is asked to checkpoint, unless the limit is short."""
+
+_OPTIONS = {
+    "nodes": "nodes",
+    "cpus": "cpus-per-task",
+    "time": "time",
+    "memory": "mem",
+    "partition": "partition",
+    "account": "account",
+}
+
+
+def submit(settings: Slurm, command: Command, *options: str) -> int:
+    command.jobs  # noqa: B018 - checks the task's settings
+    named = command.folder
+    folder = Path(named or "outputs/NEW").expanduser().absolute()
+    command.check_folder(folder)
+    if settings.dry_run:
+        print(script(settings, command, folder if named else None, options), end="")
+        return 0
+    if not shutil.which("sbatch"):
+        raise SettingError("There is no sbatch here. Submit from a login node, or print the script with dry_run=true.")
+    existed = folder.exists()
+    folder = folder if named else stored.new_folder(command.words[0])
+    folder.mkdir(parents=True, exist_ok=True)  # Slurm opens the log there before the job starts
+    sbatch = ["sbatch", "--parsable", *["--wait"] * settings.wait]
+    with subprocess.Popen(sbatch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(script(settings, command, folder, options))
+        if job := process.stdout.readline().strip().partition(";")[0]:
+            print(f"Slurm job: {job}\nlog: {folder / f'slurm-{job}.log'}\nrun folder: {folder}", flush=True)
+    if job:
+        return process.returncode
+    if not existed:
+        folder.rmdir()
+    if process.returncode:
+        raise SettingError("sbatch refused the job, for the reason above.")
+    return 0
+
+
+def script(settings: Slurm, command: Command, folder: Path | None, options: Sequence[str]) -> str:
+    """A script that needs no arguments. With no `folder`, the job makes its own."""
+    own = [f"--{option}={value}" for key, option in _OPTIONS.items() if (value := getattr(settings, key))]
+    limits = [found[1] for each in (*own, *options) if (found := re.fullmatch(r"(?:--time=|-t)([\d:-]+)", each))]
+    if limits and 0 < (seconds := limit_in_seconds(limits[-1])) < 4 * WARNING_SECONDS:
+        own.append(f"--signal=B:TERM@{max(1, seconds // 4)}")
+    if folder and "\\" not in str(folder):  # a backslash would switch off %j
+        own.append(f"--output={str(folder).replace('%', '%%')}/slurm-%j.log")
+    directives = "".join(f"#SBATCH {_quoted(option)}\n" for option in (*own, *options))
+    words = command.into(folder).words if folder else command.words
+    python = f"DISTNEURO_PYTHON={shlex.quote(settings.python or sys.executable)}"
+    head, setup, tail = re.split(r"(?m)^(# Set-up lines.*\n)", (shipped("jobs") / "slurm.sbatch").read_text())
+    lines = "".join(f"{line}\n" for line in (*settings.setup, python, shlex.join(["set", "--", *words])))
+    return f"{head.rstrip()}\n{directives}\n{setup}{lines}{tail}"
+
+
+def limit_in_seconds(limit: str) -> int:
+    """sbatch's forms: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S."""
+    days, dash, rest = limit.rpartition("-")
+    if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", limit):
+        raise SettingError(f"time={limit} is not a time limit. Write minutes, HH:MM:SS or DAYS-HH:MM:SS.")
+    numbers = [int(number) for number in rest.split(":")]
+    units = (3600, 60, 1) if dash or len(numbers) == 3 else (60, 1)
+    return int(days or 0) * 86400 + sum(number * unit for number, unit in zip(numbers, units, strict=False))
+
+
+def _quoted(option: str) -> str:
+    """For an #SBATCH line, which Slurm splits by rules of its own."""
+    if re.search(r"[\r\n]", option):
+        raise SettingError(f"An sbatch option cannot hold a line break: {option!r}.")
+    return option if re.fullmatch(r"[\w=%@:,./+-]+", option) else '"' + re.sub(r'(["\\])', r"\\\1", option) + '"'
