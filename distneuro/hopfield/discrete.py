@@ -15,13 +15,16 @@ MOVING, STILL, CYCLING = range(3)
 
 _TIE = 1e-10
 """A field this small beside the weights is a tie, whichever way rounding has tipped it."""
+_MOST_TABULATED = 4096
+_CHUNK = 2**22
 
 
 class DiscreteNetwork(NamedTuple):
     """Neurons s of -1 or +1, with symmetric weights W = left right^T - diag(diagonal), which is zero on its diagonal.
 
     A neuron takes the sign of (W s)_i - threshold_i, and stays as it is on a tie. The factors have one or two columns
-    for each stored pattern, so a memory of pictures needs no table of all pairs of pixels.
+    for each stored pattern, so a memory of pictures needs no table of all pairs of pixels. Where that table is faster,
+    it is `right`, and `left` has no columns.
     """
 
     left: np.ndarray
@@ -32,29 +35,38 @@ class DiscreteNetwork(NamedTuple):
 
     @classmethod
     def from_factors(cls, left: np.ndarray, right: np.ndarray, thresholds: ArrayLike = 0.0) -> "DiscreteNetwork":
+        neurons, rank = left.shape
+        if neurons <= min(_MOST_TABULATED, 12 * rank):
+            weights = left @ right.T
+            np.fill_diagonal(weights, 0.0)
+            return cls.from_weights(weights, thresholds)
         same = left is right
         left = shared(left, np.float64)
         right = left if same else shared(right, np.float64)
-        scale = max(left.max(), -left.min()) * max(right.max(), -right.min()) * len(left)
+        tie = _TIE * _largest(left) * _largest(right) * neurons
         diagonal = shared(np.einsum("ik,ik->i", left, right))
-        return cls(left, right, diagonal, shared(np.broadcast_to(thresholds, len(left)), np.float64), _TIE * scale)
+        return cls(left, right, diagonal, shared(per_neuron("thresholds", thresholds, neurons)), tie)
 
     @classmethod
     def from_weights(cls, weights: ArrayLike, thresholds: ArrayLike = 0.0) -> "DiscreteNetwork":
         matrix = symmetric_weights(weights)
         if matrix.diagonal().any():
             raise InputError("A discrete Hopfield network has no self-connections: set the weights' diagonal to 0.")
-        return cls.from_factors(matrix, np.eye(len(matrix)), per_neuron("thresholds", thresholds, len(matrix)))
+        neurons = len(matrix)
+        arrays = np.zeros((neurons, 0)), matrix, np.zeros(neurons), per_neuron("thresholds", thresholds, neurons)
+        left, right, diagonal, limits = map(shared, arrays)
+        return cls(left, right, diagonal, limits, _TIE * _largest(matrix) * neurons)
 
     def weights(self) -> np.ndarray:
         """The whole table W."""
-        weights = self.left @ self.right.T
+        weights = self.left @ self.right.T if self.left.size else self.right.copy()
         np.fill_diagonal(weights, 0.0)
         return weights
 
     def fields(self, states: np.ndarray) -> np.ndarray:
         """W s - thresholds, for each row s."""
-        return (states @ self.right) @ self.left.T - self.diagonal * states - self.thresholds
+        overlaps = states @ self.right
+        return (overlaps @ self.left.T if self.left.size else overlaps) - self.diagonal * states - self.thresholds
 
     def energy(self, states: ArrayLike) -> np.ndarray:
         """-1/2 s W s + thresholds s, for each row s."""
@@ -77,13 +89,19 @@ class Batch(NamedTuple):
 
     states: np.ndarray
     overlaps: np.ndarray
-    """states @ right, from which any neuron's field is one short sum."""
+    """states @ right, from which any neuron's field is at most one short sum."""
     earlier: np.ndarray
     """The states two sweeps ago. It has no columns unless all neurons decide at once."""
     outcomes: np.ndarray
     """MOVING, STILL or CYCLING."""
     sweeps: np.ndarray
     rngs: np.ndarray
+
+
+def chunks(states: np.ndarray) -> list[slice]:
+    """Runs of rows that are few enough to be copied as floats."""
+    rows = max(1, _CHUNK // states.shape[1])
+    return [slice(first, first + rows) for first in range(0, len(states), rows)]
 
 
 def symmetric_weights(weights: ArrayLike) -> np.ndarray:
@@ -106,7 +124,7 @@ def new_batch(network: DiscreteNetwork, states: np.ndarray, rngs: np.ndarray, se
     count, neurons = states.shape
     return Batch(
         states=np.array(states, np.int8, order="C"),
-        overlaps=np.zeros((count, network.right.shape[1])),
+        overlaps=np.concatenate([states[rows].astype(np.float64) @ network.right for rows in chunks(states)]),
         earlier=np.zeros((count, neurons if _group(settings, neurons) == neurons else 0), np.int8),
         outcomes=np.full(count, MOVING, np.int8),
         sweeps=np.zeros(count, np.int64),
@@ -122,6 +140,10 @@ def advance_batch(network: DiscreteNetwork, batch: Batch, settings: UpdateSettin
     _settle(network, batch, _group(settings, neurons), shuffled, sweeps, *scratch)
 
 
+def _largest(array: np.ndarray) -> float:
+    return float(max(array.max(), -array.min()))
+
+
 def _group(settings: UpdateSettings, neurons: int) -> int:
     return {"synchronous": neurons, "subsets": min(settings.subset, neurons)}.get(settings.order, 1)
 
@@ -131,7 +153,9 @@ def _wish(network: DiscreteNetwork, state: np.ndarray, overlap: np.ndarray, neur
     """The value that a neuron would take now. One that is unknown (0) and tied switches on."""
     field = -network.diagonal[neuron] * state[neuron] - network.thresholds[neuron]
     weights = network.left[neuron]
-    for k in range(len(overlap)):
+    if not len(weights):
+        field += overlap[neuron]
+    for k in range(len(weights)):
         field += weights[k] * overlap[k]
     if abs(field) <= network.tie:
         return -1 if state[neuron] < 0 else 1
@@ -184,9 +208,6 @@ def _settle(
 ) -> None:
     for row in range(len(batch.states)):
         state, overlap = batch.states[row], batch.overlaps[row]
-        if batch.sweeps[row] == 0:
-            for neuron in range(len(state)):
-                _feed(network, overlap, neuron, float(state[neuron]))
         for _ in range(sweeps):
             if batch.outcomes[row] != MOVING:
                 break

@@ -11,7 +11,7 @@ from distneuro.engine.state import shared
 from distneuro.errors import InputError
 
 MOST_STORED_BITS = 50_000_000
-MOST_PROBE_BITS = 500_000_000
+MOST_PROBE_BITS = 100_000_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from distneuro.engine.method import Ask, Method, Outcome
 from distneuro.engine.state import State, digest
 from distneuro.engine.stop import Budget
 from distneuro.engine.streams import generator, stream
-from distneuro.hopfield.discrete import CYCLING, MOVING, Batch, DiscreteNetwork, advance_batch, new_batch
+from distneuro.hopfield.discrete import CYCLING, MOVING, Batch, DiscreteNetwork, advance_batch, chunks, new_batch
 from distneuro.hopfield.patterns import Patterns, check_probe_count
 from distneuro.hopfield.result import RecallResult
 from distneuro.hopfield.rules import learn
@@ -18,7 +18,6 @@ from distneuro.hopfield.settings import MemorySettings
 log = logging.getLogger(__name__)
 
 _ROUND_WORK = 2 * 10**8
-_CHUNK = 2**22
 
 
 class Recall(Method[RecallResult]):
@@ -63,7 +62,7 @@ class Recall(Method[RecallResult]):
         return {"batch": batch._asdict(), "nearest": np.zeros(len(rows), np.int64), "wrong": np.zeros_like(rows)}
 
     def plan(self, driver: State, budget: Budget) -> list[State]:
-        longest = max(1, _ROUND_WORK * driver["parts"] // (self.count * self.network.left.size))
+        longest = max(1, _ROUND_WORK * driver["parts"] // (self.count * self.network.right.size))
         longest = min(longest, self.settings.sweeps - driver["sweeps"])
         return [{"sweeps": budget.length(driver["rounds"], longest, self.count * self.neurons)}] * driver["parts"]
 
@@ -137,12 +136,11 @@ def nearest_patterns(states: np.ndarray, patterns: np.ndarray) -> tuple[np.ndarr
     """For each state, the stored pattern that differs in the fewest bits, and that number."""
     neurons = patterns.shape[1]
     exact = np.float32 if neurons < 2**24 else np.float64
-    columns, rows = patterns.T.astype(exact), max(1, _CHUNK // neurons)
+    columns = patterns.T.astype(exact)
     nearest, wrong = np.zeros((2, len(states)), np.int64)
-    for first in range(0, len(states), rows):
-        overlaps = states[first : first + rows].astype(exact) @ columns
-        nearest[first : first + rows] = overlaps.argmax(axis=1)
-        wrong[first : first + rows] = (neurons - overlaps.max(axis=1).astype(np.int64)) // 2
+    for rows in chunks(states):
+        overlaps = states[rows].astype(exact) @ columns
+        nearest[rows], wrong[rows] = overlaps.argmax(axis=1), (neurons - overlaps.max(axis=1).astype(np.int64)) // 2
     return nearest, wrong
 
 

@@ -54,8 +54,10 @@ class Cooling(NetworkSearch, Restarts[NetworkResult]):
         return {**super().start_part(index, parts, seed), **part}
 
     def plan(self, driver: State, budget: Budget) -> list[State]:
-        steps = max(1, budget.evaluations // (driver["parts"] * self.network.updates))
-        return super().plan(driver, budget._replace(steps=min(budget.steps, steps)))
+        """Rounds double from the length of a short run, since less than one shows no tour."""
+        rounds = driver["rounds"] + (self.network.first_steps + 2 * self.still).bit_length()
+        sweeps = budget.length(rounds, self.most_sweeps(), driver["parts"] * self.network.updates)
+        return [{**message, "sweeps": sweeps} for message in super().plan(driver, budget)]
 
     def advance(self, part: State, message: State) -> State:
         if not message["sweeps"]:

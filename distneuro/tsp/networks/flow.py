@@ -41,7 +41,7 @@ class Rule(NamedTuple):
     learning: float
     """The rate of the multipliers."""
     floor: float
-    """An output below this is zero."""
+    """An output below this is zero. It must be above 2^-60, which is the padding's."""
     steepness: float
     """The fixed u0 of a chaotic network; else 0."""
     rest: float

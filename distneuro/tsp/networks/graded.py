@@ -113,9 +113,9 @@ class Chaotic(Graded):
         self.first_steps = 12 * max(self.size, 30)
         self.most_steps = 32 * self.first_steps
         push = settings.alpha * self.energy.unit
-        self.rule = self._rule(
-            SIGMOID, settings.damping, push, floor=0.01, steepness=settings.steepness, rest=settings.rest
-        )
+        # A trace of noise parts cities that coincide, which would otherwise move as one for ever.
+        others = {"noise": 0.02, "floor": 0.01, "steepness": settings.steepness, "rest": settings.rest}
+        self.rule = self._rule(SIGMOID, settings.damping, push, **others)
 
     def start(self, rng: np.ndarray, slots: int, stiffness: float = 1.0) -> State:
         potentials = generator(rng).uniform(-1, 1, (self.size, self.size))

@@ -36,6 +36,9 @@ class NetworkSearch(EnergySearch[NetworkResult]):
     def fingerprint(self) -> str:
         return self.instance.fingerprint()
 
+    def input_hash(self) -> str:
+        return self.instance.input_hash()
+
     def prepare(self) -> None:
         self.network = choose_network(distances_of(self.instance), self.settings)
 

@@ -63,7 +63,7 @@ class ShotNoise(Network):
         self.hot = d * (critical_temperature(distances) if settings.cooled else 1.4 * distances.unit)
         self.cold = 0.3 * d * distances.unit
         self.adapts = not settings.given("a", "c", "d")
-        self.energy_scale, self.updates = self.quanta, self.quanta * self.size
+        self.energy_scale, self.updates = self.quanta, self.size**2
         self.nanoseconds = self.size * (80 + self.size + self.quanta * (10 + self.size / 4))
 
     def start(self, rng: np.ndarray, slots: int, stiffness: float = 1.0) -> State:

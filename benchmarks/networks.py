@@ -1,0 +1,200 @@
+"""The TSP networks against their bounds and against dwave-samplers, and the tables of the reference experiments."""
+
+from benchmarks import harness  # isort: skip
+
+import csv
+import itertools
+import json
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+import distneuro as dn
+from distneuro import plotting
+from distneuro.cli.main import main as command_line
+from distneuro.tracking.record import flattened
+from distneuro.tsp.example import random_cities, ten_cities
+from distneuro.tsp.load import load_instance
+from distneuro.tsp.networks.distances import distances_of
+from distneuro.tsp.networks.settings import BoltzmannSettings, ChaoticSettings, HopfieldSettings
+from distneuro.tsp.networks.weights import as_qubo, biases
+from distneuro.tsp.result import NoTourFound
+
+TEN_OPTIMUM = 2.690671
+INSTANCES = ("gr17", "bays29", "eil51", "kroA100", "berlin52", "pr76", "pr124")
+NETWORKS = {
+    "boltzmann": (BoltzmannSettings(), (0, 0, 0, 0.5, 0.5, 0.5, 0.5)),
+    "boltzmann, single flips": (BoltzmannSettings(update="single"), (2, 5, 10)),
+    "hopfield": (HopfieldSettings(), (1, 1, 3, 3, 6, 6, 6)),
+    "hopfield, exchange": (HopfieldSettings(schedule="exchange"), (1, 1, 3, 5, 6, 6, 6)),
+    "chaotic": (ChaoticSettings(), (4, 4, 4, 4, 10, 10, 25)),
+}
+"""With the gap, in per cent, at which a run on each of INSTANCES stops."""
+PRESETS = {
+    "cooling_rates": ("median_steps", "mean_length", "best_run_share"),
+    "group_activation": ("median_steps", "median_updates", "valid_run_share", "mean_length"),
+    "hopfield_tank": ("valid_run_share", "best_run_share", "mean_length"),
+}
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+
+
+class CpuLimit(dn.Observer):
+    """Ends a run by CPU time, and keeps what it had reached within that."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.began, self.objective = seconds, time.process_time(), float("nan")
+
+    def on_round(self, run: Any) -> None:
+        if time.process_time() - self.began > self.seconds:
+            raise TimeoutError
+        self.objective = run.progress.objective
+
+
+def within(seconds: float, instance: Any, settings: Any, seed: int, target: float) -> harness.Trial:
+    limit = CpuLimit(seconds)
+    try:
+        dn.solve_tsp(instance, method=settings, seed=seed, stop=dn.Stop(target=target), observers=[limit])
+    except (TimeoutError, NoTourFound):
+        return harness.Trial(seconds, limit.objective)
+    return harness.Trial(time.process_time() - limit.began, limit.objective)
+
+
+def warm() -> None:
+    for settings, _ in NETWORKS.values():
+        dn.solve_tsp(ten_cities(), method=settings, stop=dn.Stop(steps=10_000))
+
+
+def published(name: str) -> tuple[Any, float]:
+    with (harness.DATA / "tsplib" / "optima.csv").open() as file:
+        optimum = next(float(row["optimum"]) for row in csv.DictReader(file) if row["name"] == name)
+    return load_instance(harness.DATA / "tsplib" / f"{name}.tsp"), optimum
+
+
+def ten(options: Any) -> None:
+    warm()
+    table = harness.Table("network", "optimal within 0.1 s, of 100", "median ms", "longest ms")
+    for name, (settings, _) in NETWORKS.items():
+        trials = [within(0.1, ten_cities(), settings, seed, TEN_OPTIMUM) for seed in range(100)]
+        times = [1000 * trial.seconds for trial in trials]
+        table.row(name, sum(trial.value <= TEN_OPTIMUM for trial in trials), statistics.median(times), max(times))
+
+
+def gaps(options: Any) -> None:
+    warm()
+    table = harness.Table("network", "instance", "stops at %", "mean gap %", "reached", "mean s", "longest s")
+    for name, (settings, bounds) in NETWORKS.items():
+        for file, bound in zip(INSTANCES, bounds, strict=False):
+            if options.only and not {name, file} & set(options.only):
+                continue
+            instance, optimum = published(file)
+            target = optimum * (1 + bound / 100)
+            trials = [within(10, instance, settings, seed, target) for seed in range(options.seeds)]
+            times, lengths = zip(*trials, strict=True)
+            gap, reached = 100 * (statistics.fmean(lengths) / optimum - 1), sum(each <= target for each in lengths)
+            table.row(name, file, bound, gap, reached, statistics.fmean(times), max(times))
+
+
+def dwave(options: Any) -> None:
+    """Both get the same QUBO and CPU time. The annealer gets our temperatures as well as its own."""
+    warm()
+    table = harness.Table("instance", "dwave, its temperatures", "dwave, ours", "single flips")
+    for file in options.only or INSTANCES[:3]:
+        instance, optimum = published(file)
+        settings = BoltzmannSettings(update="single")
+        bias = biases(distances_of(instance), settings)
+        seeds, ours = range(options.seeds), [1 / (0.14 * bias.mean()), 1 / (0.05 * bias.mean())]
+        columns = [[annealed(instance, bias, betas, seed, 1.0) for seed in seeds] for betas in (None, ours)]
+        columns.append([within(1.0, instance, settings, seed, optimum).value for seed in seeds])
+        cells = []
+        for lengths in columns:
+            valid = [length for length in lengths if np.isfinite(length)]
+            gap = f"{100 * (statistics.fmean(valid) / optimum - 1):.1f}%" if valid else "no tour"
+            cells.append(gap if len(valid) in (0, len(lengths)) else f"{gap} ({len(valid)} of {len(lengths)} valid)")
+        table.row(file, *cells)
+
+
+def annealed(instance: Any, bias: np.ndarray, betas: list[float] | None, seed: int, seconds: float) -> float:
+    """The shortest valid tour among dwave-samplers' reads, each about a tenth of the time."""
+    import dimod
+    from dwave.samplers import SimulatedAnnealingSampler
+
+    size, model = instance.size, as_qubo(distances_of(instance), bias)
+    pairs = model.couplings.tocoo()
+    bqm = dimod.BinaryQuadraticModel.from_numpy_vectors(model.fields, (pairs.row, pairs.col, pairs.data), 0, "BINARY")
+    end = time.process_time() + seconds
+    samples = SimulatedAnnealingSampler().sample(
+        bqm,
+        num_reads=200,
+        num_sweeps=int(2e7 * seconds / size**2),
+        beta_range=betas,
+        seed=seed,
+        interrupt_function=lambda: time.process_time() > end,
+    )
+    grids = samples.record.sample[:, np.argsort(list(samples.variables))].reshape(-1, size, size)
+    valid = [grid for grid in grids if (grid.sum(axis=0) == 1).all() and (grid.sum(axis=1) == 1).all()]
+    return min((instance.length(grid.argmax(axis=1)) for grid in valid), default=np.inf)
+
+
+def preset_runs(task: str, name: str) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each job's name, settings and result."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with redirect_stdout(sys.stderr):
+            command_line([task, f"preset={name}", f"out={scratch}/sweep", "workers=0", "tracking.enabled=false"])
+        for job in yaml.safe_load(Path(scratch, "sweep", "sweep.yaml").read_text())["jobs"]:
+            result = json.loads(Path(scratch, "sweep", job["folder"], "result.json").read_text())
+            yield {**flattened(job["settings"]), "job": job["name"]}, result
+
+
+def presets(options: Any) -> None:
+    for name in options.only or [*PRESETS, "exchange_vs_cooling", "memory_capacity"]:
+        if name == "exchange_vs_cooling":
+            exchange_table()
+        elif name == "memory_capacity":
+            capacity_plot()
+        else:
+            runs, table = list(preset_runs("tsp", name)), harness.Table(name, "best", *PRESETS[name])
+            for keys, result in runs:
+                table.row(
+                    keys["job"], f"{result['objective']:.6f}", *(result["details"][each] for each in PRESETS[name])
+                )
+
+
+def exchange_table() -> None:
+    runs = list(preset_runs("tsp", "exchange_vs_cooling"))
+    shortest = dn.solve_tsp(random_cities(60), method="boltzmann").objective
+    table = harness.Table(f"over {shortest}", "mean gap %", "least", "most")
+    shown = ("method.update", "method.schedule", "method.quanta")
+    for name, jobs in itertools.groupby(runs, lambda run: (run[1]["method"], *map(run[0].get, shown))):
+        found = [100 * (result["objective"] / shortest - 1) for _, result in jobs]
+        table.row(" ".join(str(each) for each in name if each), statistics.fmean(found), min(found), max(found))
+
+
+def capacity_plot() -> None:
+    runs = [result for _, result in preset_runs("recall", "memory_capacity")]
+    table = harness.Table("rule", "patterns", "restored exactly", "bits lost")
+    with plotting.picture(IMAGES / "memory-capacity.png", height=3.5) as figure:
+        ax = figure.add_subplot()
+        for rule, colour in (("hebb", plotting.ACCENT), ("storkey", plotting.MUTED), ("projection", plotting.INK)):
+            rows = [run["details"] for run in runs if run["method"] == rule]
+            loads, lost = [row["patterns"] / row["neurons"] for row in rows], [row["lost_bits_share"] for row in rows]
+            ax.plot(loads, lost, marker="o", color=colour, label=rule)
+            for row in rows:
+                table.row(rule, row["patterns"], row["restored_share"], row["lost_bits_share"])
+        ax.axvline(0.138, color=plotting.ACCENT, linestyle=":", label="0.138")
+        ax.legend(frameon=False)
+        plotting.label(ax, "Recall from 10% flipped bits, 1,000 neurons", "patterns per neuron", "share of bits lost")
+
+
+if __name__ == "__main__":
+    suites = {"ten": ten, "gaps": gaps, "dwave": dwave, "presets": presets}
+    given = harness.arguments(__doc__, suites, seeds=10).parse_args()
+    print(harness.hardware(*["dwave-samplers"] * (given.suite == "dwave")))
+    suites[given.suite](given)

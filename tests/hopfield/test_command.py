@@ -1,0 +1,113 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from distneuro.cli.main import main
+from distneuro.errors import InputError
+from distneuro.hopfield.command import prepare
+from distneuro.hopfield.pictures import letters
+from distneuro.hopfield.settings import ProjectionSettings, RecallKeys
+
+LETTERS = letters("ABC")[:, :, 4:28]
+
+
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save_pictures(folder, pictures):
+    folder.mkdir()
+    for name, picture in zip("abc", pictures, strict=False):
+        Image.fromarray(picture).save(folder / f"{name}.png")
+
+
+def stored(path, **keys):
+    return prepare(RecallKeys(input=path, **keys), ProjectionSettings()).stored
+
+
+def recall(*words):
+    return main(["recall", *words, "out=run", "workers=0", "tracking.enabled=false"])
+
+
+def test_a_folder_of_damaged_pictures_is_restored(tmp_path):
+    save_pictures(tmp_path / "patterns", LETTERS)
+    save_pictures(
+        tmp_path / "damaged", np.where(np.random.default_rng(0).random(LETTERS.shape) < 0.2, ~LETTERS, LETTERS)[::-1]
+    )
+    assert recall("patterns/", "probes=damaged/") == 0
+    np.testing.assert_array_equal(np.load("run/recalled.npy"), LETTERS[::-1])
+    np.testing.assert_array_equal(Image.open("run/recalled/a.png").convert("L"), LETTERS[2])
+    rows = list(csv.DictReader((tmp_path / "run/probes.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert [(row["probe"], row["status"], row["nearest"]) for row in rows] == [
+        (p, "converged", n) for p, n in ("ac", "bb", "ca")
+    ]
+    assert (tmp_path / "run/recall.png").is_file()
+
+
+def test_the_example_recalls_its_letters(tmp_path):
+    assert recall() == 0
+    assert json.loads((tmp_path / "run/result.json").read_text())["objective"] == 0
+
+
+def test_a_picture_reads_the_same_however_it_is_saved(tmp_path):
+    picture, turned = Image.fromarray(LETTERS[0]), Image.Exif()
+    turned[0x0112] = 6
+    ink = np.zeros((*LETTERS[0].shape, 4), np.uint8)
+    ink[..., 3] = ~LETTERS[0]
+    picture.convert("RGB").save("colour.JPG", quality=95)
+    picture.convert("1").save("bits.pbm")
+    picture.convert("P").save("palette.gif")
+    picture.point(lambda value: 150 + value // 4).save("faint.bmp")
+    picture.rotate(90, expand=True).save("turned.png", exif=turned)
+    Image.fromarray(ink).save("transparent.png")
+    Image.fromarray(LETTERS[0].astype(np.uint16) * 200 + 1000).save("deep.png")
+    (tmp_path / "._hidden.png").write_bytes(b"not a picture")
+    (tmp_path / "notes.txt").write_text("nor this")
+    patterns = stored(".")
+    np.testing.assert_array_equal(patterns.decoded(patterns.bits), [LETTERS[0]] * 7)
+
+
+def test_pictures_of_two_sizes_are_refused_until_they_are_scaled(tmp_path):
+    save_pictures(tmp_path / "mixed", [LETTERS[0], LETTERS[1].repeat(2, axis=0).repeat(2, axis=1)])
+    with pytest.raises(InputError, match=r"b.png is 48 by 64 pixels.*size=24,32"):
+        stored("mixed")
+    patterns = stored("mixed", size=(24, 32))
+    np.testing.assert_array_equal(patterns.decoded(patterns.bits), LETTERS[:2])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,0,0,1\n0,1,0,1\n",
+        "name;a;b;c;d\r\nx;1;0;0;1\r\ny;0;1;0;1\r\n",
+        "x 1 -1 -1 1\ny -1 1 -1 1\n",
+        "id,a,b,c,d\n7,1,0,0,1\n8,0,1,0,1\n",
+    ],
+)
+def test_a_table_has_a_pattern_in_each_row(tmp_path, text):
+    (tmp_path / "patterns.csv").write_text(text)
+    assert stored("patterns.csv").bits.tolist() == [[1, -1, -1, 1], [-1, 1, -1, 1]]
+
+
+def test_a_tables_names_cannot_lead_pictures_out_of_their_folder(tmp_path):
+    (tmp_path / "patterns.csv").write_text("name,a,b,c,d\n../../x,1,0,0,1\ny,0,1,0,1\n")
+    assert recall("patterns.csv", "size=2,2", "noise=0") == 0
+    assert sorted(path.name for path in (tmp_path / "run/recalled").iterdir()) == ["0.png", "1.png"]
+
+
+@pytest.mark.parametrize("name", ["broken.png", "broken.npy", "absent.png", "absent.npy", "absent", "empty"])
+def test_unreadable_input_is_named(tmp_path, name):
+    (tmp_path / "empty").mkdir()
+    for broken in ("broken.png", "broken.npy"):
+        (tmp_path / broken).write_bytes(b"\x89PNG\r\n")
+    with pytest.raises(InputError, match=name):
+        stored(name)
+
+
+def test_too_many_bits_are_refused_before_they_are_made():
+    with pytest.raises(InputError, match="limit"):
+        prepare(RecallKeys(random=10**6, neurons=10**9), ProjectionSettings())

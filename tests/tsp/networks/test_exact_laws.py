@@ -1,0 +1,84 @@
+"""Replica exchange against enumeration."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from distneuro.engine.loop import run
+from distneuro.engine.stop import Stop
+from distneuro.tsp.networks.distances import distances_of
+from distneuro.tsp.networks.exchange import Exchange
+from distneuro.tsp.networks.settings import BoltzmannSettings, HopfieldSettings
+from distneuro.tsp.networks.sieve import CUTOFF
+from distneuro.tsp.networks.weights import as_qubo
+from tests.tsp.networks.problems import Bench, on_points, random_instance
+
+
+class Sampled(Exchange):
+    """Short rounds on two blocks, so that swaps cross a border too; it keeps each rung's energy after each."""
+
+    least_block = 2
+
+    def most_sweeps(self, slots):
+        return 5
+
+    def absorb(self, driver, reports):
+        self.samples.append(np.concatenate([report["rungs"][:, 1] for report in reports]))
+        return super().absorb(driver, reports)
+
+
+def assert_mean_energies(instance, settings, energies, quanta=1):
+    method = Sampled(instance, settings)
+    method.samples = []
+    details = run(method, parts=2, stop=Stop(rounds=2100)).details
+    batches = np.array(method.samples[100:]).reshape(40, 50, -1).mean(axis=1)
+    exact = softmax(-quanta * energies / np.array(settings.temperatures)[:, None], axis=1) @ energies
+    # Four standard errors of the batch means, which must be small enough to tell the rungs apart.
+    tolerance = 4 * batches.std(axis=0, ddof=1) / np.sqrt(len(batches))
+    assert tolerance.max() < -np.diff(exact).max()
+    assert (abs(batches.mean(axis=0) - exact) < tolerance).all()
+    assert details["round_trips"] > 50
+
+
+@pytest.mark.parametrize("draws", [None, 9])
+def test_single_flips(draws):
+    instance = random_instance(3, 0, symmetric=False)
+    energies = as_qubo(distances_of(instance), np.full(3, 2.0)).objective(np.arange(512)[:, None] >> np.arange(9) & 1)
+    settings = BoltzmannSettings(update="single", draws=draws, bias=2.0, temperatures=(1.4, 0.8, 0.45, 0.2))
+    assert_mean_energies(instance, settings, energies)
+
+
+@pytest.mark.parametrize(("update", "symmetric"), [("reversal", True), ("swap", True), ("swap", False)])
+def test_groups_that_keep_a_tour(update, symmetric):
+    instance = random_instance(6, 0, symmetric)
+    lengths = np.array([instance.length(tour) for tour in itertools.permutations(range(6))])
+    assert_mean_energies(instance, BoltzmannSettings(update=update, temperatures=(1.5, 0.4, 0.2, 0.08)), lengths)
+
+
+@pytest.mark.parametrize(("size", "quanta", "symmetric"), [(4, 2, True), (3, 3, False)])
+def test_shot_noise(size, quanta, symmetric):
+    instance = random_instance(size, 0, symmetric)
+    cities = np.array(list(itertools.product(range(size), repeat=size * quanta)))
+    v = np.eye(size)[cities].reshape(-1, size, quanta, size).mean(axis=2)
+    length = ((v @ distances_of(instance).matrix) * np.roll(v, -1, axis=1)).sum(axis=(1, 2))
+    energies = 2.0 / 2 * ((v.sum(axis=1) - 1) ** 2).sum(axis=1) + 1.0 / 2 * (v * (1 - v)).sum(axis=(1, 2)) + length
+    settings = HopfieldSettings(quanta=quanta, a=2.0, c=1.0, temperatures=(2.5, 1.0, 0.5, 0.25))
+    assert_mean_energies(instance, settings, energies, quanta)
+
+
+@pytest.mark.parametrize("update", ["single", "reversal", "swap"])
+def test_moves_beyond_the_sieves_cutoff_still_happen_at_their_rate(update):
+    excitation = CUTOFF + 1
+    if update == "single":
+        # One neuron, which is off at the cost of its bias.
+        instance, settings, cost, ways = on_points([[0, 0]]), BoltzmannSettings(update=update, bias=1.0), 1.0, 1
+    else:
+        # A square has two crossed tours.
+        instance, settings = on_points([[0, 0], [0, 1], [1, 1], [1, 0]]), BoltzmannSettings(update=update)
+        cost, ways = 2 * np.sqrt(2) - 2, 2
+    energies = Bench(instance, settings).step(cost / excitation, 2_000_000)
+    expected = len(energies) * ways / (ways + np.exp(excitation))
+    # Excitations are rare and mostly last one step, so their count is near Poisson's; twice its error is allowed for.
+    assert abs((energies > energies.min() + cost / 2).sum() - expected) < 3 * 2 * np.sqrt(expected)
