@@ -12,7 +12,7 @@ _SIDE = 1_000_000
 def random_cities(size: int) -> Instance:
     """Cities spread evenly at random over a square; the same ones whatever the run's seed."""
     points = np.random.default_rng(size).integers(_SIDE, size=(size, 2)).astype(np.float64)
-    return Instance(name=f"random{size}", space=point_space(EUC_2D, EUCLIDEAN, points), cities=Cities(drawing=points))
+    return Instance(name=f"random{size}", space=point_space(EUC_2D, points), cities=Cities(drawing=points))
 
 
 def ten_cities() -> Instance:

@@ -34,20 +34,15 @@ class TspKeys(ReadingKeys):
     input: str | None = setting(None, "a TSPLIB file, a table or a .npy of coordinates; unset: an example", path=True)
     matrix: str | None = setting(None, "costs: a square table or .npy (row = from), or a from,to,cost table", path=True)
     example: str = setting("random", "with no file: random, or Hopfield and Tank's ten", choices=("random", "ten"))
-    cities: int | None = setting(None, f"cities in the random example; unset: {EXAMPLE_CITIES}", low=1, high=MOST_CITIES)
+    cities: int | None = setting(
+        None, f"cities in the random example; unset: {EXAMPLE_CITIES}", low=1, high=MOST_CITIES
+    )
     closed: bool | None = setting(None, "whether the tour returns to its start; unset: yes, unless end is another city")
     start: str | None = setting(None, "the first city, by name or number")
     end: str | None = setting(None, "the last city of an open path")
     fixed: tuple[str, ...] = setting((), "edges that the tour must use, as A:B,C:D or in a table's file", path=True)
     forbidden: tuple[str, ...] = setting((), "edges that it must not use, likewise", path=True)
     warm_start: str | None = setting(None, "a tour to improve: a TSPLIB tour, a tour.csv or a list of names", path=True)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if (self.input or self.matrix) and self.example != TspKeys.example:
-            raise SettingError(f"example={self.example} takes the place of a file: leave out one of the two.")
-        if self.cities is not None and (self.input or self.matrix or self.example != "random"):
-            raise SettingError("cities is the size of the random example: leave it out with any other input.")
 
 
 TASK = Task(
