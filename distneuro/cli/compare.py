@@ -1,6 +1,5 @@
 """`distneuro compare`: rank runs, and keep the report with them."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,10 +11,7 @@ from distneuro.errors import InputError, SettingError
 from distneuro.tracking import stored
 from distneuro.tracking.comparison import report, sources
 from distneuro.tracking.comparison.ranking import rankings
-from distneuro.tracking.recorder import recorder_for
 from distneuro.tracking.settings import Comparing, locate
-
-log = logging.getLogger(__name__)
 
 
 def main(words: Sequence[str]) -> int:
@@ -30,9 +26,8 @@ def main(words: Sequence[str]) -> int:
     if not found.trials:
         raise InputError(f"There is no finished run to compare in {found.title}.")
     parent = found.sweep
-    recorder = recorder_for(locate(keys.tracking.uri or parent.uri)) if parent and parent.experiment else None
     tables = rankings(found.trials, keys.target, keys.against)
-    print(report.as_plain_text(found, tables))
+    print(report.as_plain_text(found, tables), flush=True)
 
     if keys.out:
         folder = Path(keys.out).expanduser().absolute()
@@ -41,6 +36,6 @@ def main(words: Sequence[str]) -> int:
         folder = parent.folder / "comparison" if parent and at_hand else stored.new_folder("comparison")
     files = report.write(found, tables, folder)
     print(f"\nreport: {shown(folder)}")
-    if parent and recorder:
-        recorder.ask(parent.key, experiment=parent.experiment, folder=str(folder), files=files, annex="comparison")
+    if parent and parent.logged:
+        sources.keep_with(parent, locate(keys.tracking.uri or parent.uri), folder, files)
     return 0

@@ -152,8 +152,10 @@ class Sweep:
         if result := stored.read_result(job.folder):
             self._seconds.append(result["seconds"])
             self._finished += result["stopped_by"] not in STATUSES
-            figures = (result[name] for name in ("objective_name", "objective", "seconds"))
-            log.info("%s %s: %s %s in %.3g s", self._count(), job.name, *figures)
+            reached = "none" if result["objective"] is None else f"{result['objective']:.10g}"
+            log.info(
+                "%s %s: %s %s in %.3g s", self._count(), job.name, result["objective_name"], reached, result["seconds"]
+            )
 
     def _fail(self, job: Job, error: Exception) -> None:
         self._errors.append(error)

@@ -8,6 +8,7 @@ from distneuro.cli.values import single_values
 from distneuro.errors import SettingError
 from distneuro.tracking import viewer
 from distneuro.tracking.settings import Viewing, locate, without_secrets
+from distneuro.tracking.store import opened
 
 
 def main(words: Sequence[str]) -> int:
@@ -19,7 +20,9 @@ def main(words: Sequence[str]) -> int:
     if isinstance(location, str) and location.startswith(("http", "databricks")):
         print(f"The runs are on a server with its own interface: open {without_secrets(location)}")
     else:
-        environment, port = viewer.server_environment(location), viewer.free_port(keys.port)
-        print(f"Open http://{viewer.HOST}:{port} in a few seconds. Ctrl-C ends the server.", flush=True)
-        viewer.become_server(environment, port)
+        port = viewer.free_port(keys.port)
+        with opened(location) as store:
+            page = viewer.first_page(store, port)
+        print(f"In a few seconds, open {page}\nCtrl-C ends the server.", flush=True)
+        viewer.become_server(store, port)
     return 0

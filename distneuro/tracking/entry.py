@@ -11,9 +11,9 @@ from typing import Any
 
 from distneuro.tracking import locks, metrics
 from distneuro.tracking.record import Record, as_text
-from distneuro.tracking.store import Store
+from distneuro.tracking.store import KEY, Store
 
-KEY, KIND, PARENT, RESUMED = "distneuro.key", "distneuro.kind", "mlflow.parentRunId", "resumed."
+KIND, PARENT, RESUMED = "distneuro.kind", "mlflow.parentRunId", "resumed."
 _LONGEST_VALUE = 6000
 
 
@@ -32,8 +32,6 @@ class Entry:
         self.outcome: Record | None = None
         self.folder = ""
         self.files: Sequence[str] = ()
-        self.annex = ""
-        """If set, the files go into this folder of a run that exists, and nothing else changes."""
         self._rows: dict[int, Record] = {}
         self.started = time.time()
         self.ended: float | None = None
@@ -46,9 +44,6 @@ class Entry:
         vars(self).update(fields)
 
     def write(self, store: Store) -> None:
-        if self.annex:
-            self._write_annex(store)
-            return
         attached, self._attached = self._attached, False  # after a failure, what arrived must be looked up again
         if not attached and not self._whole:
             self._attach(store)
@@ -56,33 +51,16 @@ class Entry:
             return
         self._write_metrics(store)
         self._attached = True
-        if self.closing:
+        if self.status != "RUNNING":
             try:
-                self._upload(store)
+                store.upload(str(self.run_id), Path(self.folder), self.files)
             finally:
                 store.client.set_terminated(self.run_id, self.status, round(1000 * (self.ended or time.time())))
-
-    @property
-    def closing(self) -> bool:
-        return self.status != "RUNNING" or bool(self.annex)
 
     def release(self) -> None:
         if self._lock:
             Path(self._lock.lock_file).unlink(missing_ok=True)
             self._lock.release()
-
-    def _find(self, store: Store) -> Any:
-        return next(store.runs([store.experiment(self.experiment)], f"tags.`{KEY}` = '{self.key}'"), None)
-
-    def _write_annex(self, store: Store) -> None:
-        if run := self._find(store):
-            self.run_id = run.info.run_id
-            self._upload(store)
-
-    def _upload(self, store: Store) -> None:
-        for name in self.files:
-            within = "/".join(Path(self.annex, name).parent.parts)
-            store.client.log_artifact(self.run_id, str(Path(self.folder, name)), within or None)
 
     def _attach(self, store: Store) -> None:
         """Find the run by its key, or create it; and log what is known at its start."""
@@ -96,7 +74,7 @@ class Entry:
         client, experiment = store.client, store.experiment(self.experiment)
         self.tags = {**self._first_tags(), **self.tags}
         self._logged: dict[int, float] = {}
-        if run := self._find(store):
+        if run := store.find([experiment], self.key):
             if run.info.status == "FINISHED" and self.outcome and _shows(run.data.metrics, self.outcome):
                 self.run_id, self._whole = run.info.run_id, True
                 return

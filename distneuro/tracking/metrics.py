@@ -1,7 +1,8 @@
 """A run's figures under the names that they have in MLflow.
 
 Every method logs `objective`, `seconds`, `steps`, `evaluations`, `evaluations_per_second` and `rounds`, and `gap`
-where there is a target. A method's own curves are under `method/`, and a task's final figures under `details/`.
+where there is a target. A method's own curves start with `search.`, and a task's final figures with `summary.`: the
+UI sorts by name, so these come after the objective.
 """
 
 import math
@@ -17,7 +18,7 @@ LONGEST_SERIES = 4096
 
 def of_round(row: Mapping[str, Any], target: float | None, maximise: bool) -> Iterator[tuple[str, float]]:
     """The metrics of a row of history. `rounds` comes last: a round that has it is wholly logged."""
-    figures = {(name if name in SHARED else f"method/{name}"): value for name, value in row.items() if name != "round"}
+    figures = {(name if name in SHARED else f"search.{name}"): value for name, value in row.items() if name != "round"}
     if row["seconds"]:
         figures["evaluations_per_second"] = row["evaluations"] / row["seconds"]
     if target is not None and row["objective"] is not None:
@@ -28,7 +29,7 @@ def of_round(row: Mapping[str, Any], target: float | None, maximise: bool) -> It
 
 def of_details(details: Record) -> Iterator[tuple[str, float, int]]:
     """Name, value and step: a list, such as the swap rate of each rung, is a curve against its index."""
-    for name, value in flattened(details, "details/").items():
+    for name, value in flattened(details, "summary.").items():
         for step, item in enumerate(value[:LONGEST_SERIES] if isinstance(value, list) else [value]):
             if _is_figure(item):
                 yield legal(name), float(item), step

@@ -41,14 +41,14 @@ class Scribe:
         entry, began = self._entries[key], time.monotonic()
         if began >= self._rest_until:
             try:
-                self._store = self._store or Store(self._location, create=True)
+                self._store = self._store or Store(self._location)
                 entry.write(self._store)
                 self._complaint = None
             except Exception as error:  # whatever the store's driver raises
                 self._complaint = brief(error, str(self._location))
                 if time.monotonic() - began > QUICK_FAILURE and not isinstance(self._location, Path):
                     self._rest_until = time.monotonic() + REST_SECONDS
-        if entry.closing:
+        if entry.status != "RUNNING":
             self._entries.pop(key).release()
         return entry.run_id, self._complaint
 

@@ -6,15 +6,18 @@ import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from distneuro.errors import InputError
+from distneuro.errors import InputError, UserError
 from distneuro.tracking import locks
+from distneuro.tracking.settings import brief, without_secrets
 
+KEY = "distneuro.key"
+"""The tag that names a run or a sweep through all its resumes."""
 QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -37,14 +40,12 @@ def import_mlflow() -> Any:
 
 
 class Store:
-    """`location` is as `settings.locate` gives it; `client` is an `MlflowClient`."""
+    """The store at what `settings.locate` gives, made if it is local and missing; `client` is an `MlflowClient`."""
 
-    def __init__(self, location: Path | str, create: bool = False) -> None:
+    def __init__(self, location: Path | str) -> None:
         mlflow = import_mlflow()
         self._location = location
         if isinstance(location, Path) and not location.exists():
-            if not create:
-                raise missing_store(location)
             _create(location)
         if "://" in str(location) and not str(location).startswith("http"):
             import mlflow.store.db.utils
@@ -72,6 +73,14 @@ class Store:
         """Every run that matches, the latest first."""
         return _all_pages(self.client.search_runs, experiments, query)
 
+    def find(self, experiments: Sequence[str], key: str) -> Any:
+        """The run that has this key, or None."""
+        return next(self.runs(experiments, f"tags.`{KEY}` = '{key}'"), None)
+
+    def upload(self, run_id: str, folder: Path, names: Sequence[str], into: str = "") -> None:
+        for name in names:
+            self.client.log_artifact(run_id, str(folder / name), "/".join(Path(into, name).parent.parts) or None)
+
     def _new_experiment(self, name: str) -> Any:
         from mlflow.exceptions import MlflowException
 
@@ -85,8 +94,18 @@ class Store:
         return self.client.get_experiment_by_name(name)
 
 
-def missing_store(path: Path) -> InputError:
-    return InputError(f"There is no MLflow store at {path}. Run a task in this directory first, or give tracking.uri=.")
+@contextmanager
+def opened(location: Path | str) -> Iterator[Store]:
+    """A store that exists. Whatever its driver raises becomes an `OSError` of one line, with no secret in it."""
+    if isinstance(location, Path) and not location.exists():
+        raise InputError(f"There is no MLflow store at {location}. Run a task here first, or give tracking.uri=.")
+    try:
+        yield Store(location)
+    except UserError:
+        raise
+    except Exception as error:
+        reason = brief(error, str(location))
+        raise OSError(f"Cannot use MLflow at {without_secrets(str(location))}: {reason}") from error
 
 
 def sqlite_uri(path: Path) -> str:

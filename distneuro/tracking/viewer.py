@@ -3,14 +3,19 @@
 import os
 import socket
 import sys
-from pathlib import Path
 from typing import NoReturn
 
 from distneuro.errors import SettingError
-from distneuro.tracking.store import QUIET, missing_store, sqlite_uri
+from distneuro.tracking.store import QUIET, Store
 
 HOST = "127.0.0.1"
 _USUAL_PORTS = range(5000, 5100)
+_LEAN = {
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # for language models; it would start 14 more processes
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",  # it logs an error for each picture that it serves from a folder
+    "PYTHONWARNINGS": "ignore",
+}
 
 
 def free_port(wanted: int | None) -> int:
@@ -24,17 +29,15 @@ def free_port(wanted: int | None) -> int:
     raise SettingError(f"Cannot serve on port {port}: {reason}. Choose another with port=.")
 
 
-def server_environment(location: Path | str) -> dict[str, str]:
-    """The store goes by the environment, where other users cannot read its password."""
-    if isinstance(location, Path) and not location.exists():
-        raise missing_store(location)
-    uri = sqlite_uri(location) if isinstance(location, Path) else location
-    # Job execution serves language models, and would start 14 more processes.
-    switches = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "WARNING"}
-    return {**os.environ, **QUIET, **switches, "MLFLOW_BACKEND_STORE_URI": uri}
+def first_page(store: Store, port: int) -> str:
+    """The table of runs of the experiment that was used last. MLflow's own first page is about language models."""
+    latest = next(store.runs([each.experiment_id for each in store.experiments()], ""), None)
+    page = f"experiments/{latest.info.experiment_id}/runs" if latest else "experiments"
+    return f"http://{HOST}:{port}/#/{page}?workflowType=machine_learning"
 
 
-def become_server(environment: dict[str, str], port: int) -> NoReturn:
-    """Replace this process, so that signals reach the server."""
+def become_server(store: Store, port: int) -> NoReturn:
+    """Replace this process, so that signals reach the server. Other users cannot read a password in its environment."""
+    environment = {**os.environ, **QUIET, **_LEAN, "MLFLOW_BACKEND_STORE_URI": store.uri}
     options = ["--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
     os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", "server", *options], environment)

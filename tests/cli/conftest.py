@@ -30,7 +30,7 @@ def store_path(tmp_path_factory):
 @pytest.fixture(scope="session")
 def store(store_path):
     with patch.dict(os.environ):
-        return Store(store_path, create=True)
+        return Store(store_path)
 
 
 @pytest.fixture

@@ -39,8 +39,8 @@ def test_a_run_is_logged_whole(cli, logged, store, result_of, here):
         assert run.data.metrics[name] == result[name]
     assert run.data.metrics["gap"] == pytest.approx((result["objective"] + 2) / 2)
     assert run.data.metrics["evaluations_per_second"] == pytest.approx(result["evaluations"] / result["seconds"])
-    assert [step for step, _ in curve(store, run, "method/swap rate ___")] == [1, 2, 3, 4, 5, 6]
-    assert curve(store, run, "details/rates") == [(0, 0.5), (1, 0.25)]
+    assert [step for step, _ in curve(store, run, "search.swap rate ___")] == [1, 2, 3, 4, 5, 6]
+    assert curve(store, run, "summary.rates") == [(0, 0.5), (1, 0.25)]
     assert {"version.distneuro", "version.source", "version.numba", "hardware.cpu"} < run.data.tags.keys()
     dataset = run.inputs.dataset_inputs[0].dataset
     assert (dataset.name, dataset.digest) == ("cities", result["input_hash"])

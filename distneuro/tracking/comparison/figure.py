@@ -15,21 +15,27 @@ _POINTS = 400
 
 def draw(ranking: Ranking, path: Path) -> None:
     groups = ranking.groups[: len(COLOURS)]
-    costs = np.concatenate([trial.curves[ranking.cost] for group in groups for trial in group.trials])
-    costs = costs[costs > 0] if (costs > 0).any() else np.ones(1)
-    grid = np.geomspace(costs.min() / 1.1, costs.max() * 1.2, _POINTS)
+    grid = _grid(ranking, groups)
     with plotting.picture(path, 11.5, 4.4 + 0.22 * len(groups)) as figure:
         progress, success = figure.subplots(1, 2, sharex=True)
         _draw_progress(progress, ranking, groups, grid)
         lines = _draw_success(success, ranking, groups, grid)
         if grid[-1] > 20 * grid[0]:
             progress.set_xscale("log")
+            progress.xaxis.set_major_formatter("{x:g}")
         progress.set_xlim(grid[0], grid[-1])
         more = f"the best {len(groups)} of {len(ranking.groups)}" if len(groups) < len(ranking.groups) else None
         names = [f"{rank}. {group.label[:140]} (n = {len(group.trials)})" for rank, group in enumerate(groups, 1)]
         legend = figure.legend(lines, names, loc="outside lower left", frameon=False, title=more, alignment="left")
         for text in legend.get_texts():
             text.set_parse_math(False)
+
+
+def _grid(ranking: Ranking, groups: list[Group]) -> np.ndarray:
+    """From a little before the first median can be drawn, to a little after the last run's end."""
+    firsts = [np.median([trial.curves[ranking.cost][0] for trial in group.trials]) for group in groups]
+    last = max(group.spent(ranking.cost).max() for group in groups) or 1.0
+    return np.geomspace(max(min(firsts), last * 1e-9) / 1.3, last * 1.2, _POINTS)
 
 
 def _draw_progress(ax: Any, ranking: Ranking, groups: list[Group], grid: np.ndarray) -> None:
@@ -47,6 +53,7 @@ def _draw_progress(ax: Any, ranking: Ranking, groups: list[Group], grid: np.ndar
     if steep:
         linear = 10 ** np.floor(np.log10(max(gaps.min(), gaps.max() * 1e-6)))
         ax.set_yscale("symlog", linthresh=linear, linscale=0.5)
+        ax.yaxis.set_major_formatter("{x:g}")
         ax.set_ylim(bottom=-0.3 * linear)
         name = f"{name}: distance from {ranking.sign * best:.10g}"
     else:

@@ -1,5 +1,6 @@
 """The runs to compare, from run folders or from MLflow."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,10 +10,11 @@ import numpy as np
 
 from distneuro.errors import InputError, SettingError, UserError, suggestion
 from distneuro.tracking import stored
-from distneuro.tracking.entry import KEY, KIND, PARENT, RESUMED
+from distneuro.tracking.entry import KIND, PARENT, RESUMED
 from distneuro.tracking.record import SIGNALLED, Record, as_text
-from distneuro.tracking.settings import Tracking, brief, without_secrets
-from distneuro.tracking.store import Store
+from distneuro.tracking.store import KEY, Store, import_mlflow, opened
+
+log = logging.getLogger(__name__)
 
 CURVES = ("seconds", "evaluations", "objective")
 
@@ -43,8 +45,8 @@ class Parent(NamedTuple):
     key: str
     folder: Path
     uri: str | None
-    experiment: str | None
-    """None if it was not logged."""
+    """Its store, if its folder names one."""
+    logged: bool
 
 
 class Found(NamedTuple):
@@ -65,24 +67,29 @@ def from_folders(folders: Sequence[Path]) -> Found:
         return Found(", ".join(folder.name for folder in folders), trials, len(runs) - len(trials))
     plan = stored.read_document(folders[0] / stored.SWEEP, "run", "name", "jobs")
     settings = plan["jobs"][0]["settings"]
-    experiment = Tracking(experiment=settings["tracking.experiment"]).experiment_for(settings["task"])
-    parent = Parent(
-        plan["run"]["key"], folders[0], settings["tracking.uri"], experiment if settings["tracking.enabled"] else None
-    )
+    parent = Parent(plan["run"]["key"], folders[0], settings["tracking.uri"], settings["tracking.enabled"])
     return Found(plan["name"], trials, len(plan["jobs"]) - len(trials), parent)
 
 
 def from_mlflow(location: Path | str, experiment: str | None, query: str | None) -> Found:
     """With neither an experiment nor a query, the latest sweep; if there is none, every run."""
+    with opened(location) as store:
+        try:
+            return _search(store, experiment, query)
+        except import_mlflow().MlflowException as error:
+            if query and error.error_code == "INVALID_PARAMETER_VALUE":
+                raise SettingError(f"MLflow cannot read filter={query}: {error}") from error
+            raise
+
+
+def keep_with(parent: Parent, location: Path | str, folder: Path, names: Sequence[str]) -> None:
+    """Store a report's files with the sweep's MLflow run."""
     try:
-        return _search(Store(location), experiment, query)
-    except UserError:
-        raise
-    except Exception as error:  # whatever the store's driver raises
-        if query and getattr(error, "error_code", "") == "INVALID_PARAMETER_VALUE":
-            raise SettingError(f"MLflow cannot read filter={query}: {error}") from error
-        reason = brief(error, str(location))
-        raise OSError(f"Cannot read MLflow at {without_secrets(str(location))}: {reason}") from error
+        with opened(location) as store:
+            if run := store.find([each.experiment_id for each in store.experiments()], parent.key):
+                store.upload(run.info.run_id, folder, names, "comparison")
+    except (OSError, UserError) as error:
+        log.warning("The report is only in its folder. %s", error)
 
 
 def _search(store: Store, experiment: str | None, query: str | None) -> Found:
@@ -95,7 +102,7 @@ def _search(store: Store, experiment: str | None, query: str | None) -> Found:
     parent = None
     if sweep:
         title, query = sweep.info.run_name, f"tags.`{PARENT}` = '{sweep.info.run_id}'"
-        parent = Parent(sweep.data.tags[KEY], Path(sweep.data.params["out"]), None, names[sweep.info.experiment_id])
+        parent = Parent(sweep.data.tags[KEY], Path(sweep.data.params["out"]), None, True)
     runs = [run for run in store.runs(chosen, query or "") if run.data.tags.get(KIND) == "run"]
     trials = [
         _from_run(store, run) for run in runs if run.info.status == "FINISHED" and "objective" in run.data.metrics
