@@ -86,6 +86,11 @@ class Run(Generic[R]):
             }
         return self._identity
 
+    @property
+    def signalled(self) -> str | None:
+        """`interrupt` or `terminate` once that signal has come, even if that was after the last round."""
+        return self._signals.reason
+
     def snapshot(self) -> Snapshot | None:
         """The run as it stands. If a round was cut short or the workers are gone, the last one taken, if any."""
         if self._between_rounds:
