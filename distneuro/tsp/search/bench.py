@@ -7,11 +7,11 @@ from distneuro.engine.stop import UNLIMITED
 from distneuro.tsp.search import moves, subtours
 from distneuro.tsp.search.costs import tour_length
 from distneuro.tsp.search.crossover import CHAMPION, mate
-from distneuro.tsp.search.descent import Agenda, descend, new_agenda, queue_all
+from distneuro.tsp.search.descent import Agenda, Effort, descend, new_agenda, queue_all
 from distneuro.tsp.search.members import Census, Members, index_member, new_census, new_members, tour_of
 from distneuro.tsp.search.starts import nearest_neighbour_tour
 from distneuro.tsp.search.thermal import cool
-from distneuro.tsp.search.workshop import KNOBS, P, Workshop
+from distneuro.tsp.search.workshop import Workshop
 
 GUEST = 1
 """The row for a tour that is to be crossed with the champion."""
@@ -51,6 +51,9 @@ class Bench:
     def best(self) -> int:
         return int(self.members.lengths[CHAMPION])
 
+    def charge(self, work: int) -> None:
+        self.agenda.ledger[moves.WORK] += work
+
     def make_room(self, count: int) -> None:
         """For a new population. The champion stays."""
         old, size = self.members, self.members.order.shape[1]
@@ -67,7 +70,7 @@ class Bench:
         """Work out a row's links and length from its order."""
         index_member(self.members, row)
         self.members.lengths[row] = tour_length(self.graph.costs, self.members.order[row])
-        self.agenda.ledger[moves.WORK] += self.members.order.shape[1]
+        self.charge(self.members.order.shape[1])
 
     def walk(self, row: int) -> None:
         """Fill a row with a nearest-neighbour tour."""
@@ -75,18 +78,18 @@ class Bench:
         nearest_neighbour_tour(
             self.graph, workshop.reduction.partners, workshop.reach, self.rng, self.members.order[row]
         )
-        self.agenda.ledger[moves.WORK] += 4 * workshop.reduction.size
+        self.charge(4 * workshop.reduction.size)
         self.settle(row)
 
     def queue_all(self) -> None:
         queue_all(self.agenda)
 
-    def descend(self, row: int, depth: int, kicks: int = 0, whole: bool = False) -> bool:
+    def descend(self, row: int, effort: Effort, kicks: int = 0, whole: bool = False) -> bool:
         """Work on the queued cities, then on kicks; whether none is queued any more. It leaves the links stale."""
         length = int(self.members.lengths[row])
         tour, work = tour_of(self.members, row), UNLIMITED if whole else self.work
         enough = min(UNLIMITED, length - self.target)
-        self.members.lengths[row] -= descend(self.graph, tour, self.agenda, self.rng, depth, kicks, enough, work, KNOBS)
+        self.members.lengths[row] -= descend(self.graph, tour, self.agenda, self.rng, effort, kicks, enough, work)
         return not self.agenda.ledger[moves.QUEUED]
 
     def cool(self, row: int, temperatures: np.ndarray) -> bool:
@@ -109,7 +112,6 @@ class Bench:
             in_blocks,
             self.target,
             work,
-            KNOBS,
         )
         self.agenda.ledger[moves.WORK] = tally[subtours.WORK]
         return done

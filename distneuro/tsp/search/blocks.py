@@ -29,13 +29,13 @@ def new_blocks(size: int) -> Blocks:
 
 
 @routine
-def find_contacts(tour: Tour, loops: Loops, count: int, side: int, blocks: Blocks) -> None:
+def find_contacts(tour: Tour, loops: Loops, count: int, blocks: Blocks) -> None:
     """Two loops are in contact where the tour goes from an edge of one to an edge of the other over shared edges."""
     keys, owners, table = blocks
     edges = 0
     for loop in range(count):
         table[BORDER, loop] = 0
-        for index in range(loops.starts[loop] + side, loops.starts[loop + 1] - 1, 2):
+        for index in range(loops.starts[loop], loops.starts[loop + 1] - 1, 2):
             a, b = np.int64(loops.cities[index]), np.int64(loops.cities[index + 1])
             place = np.int64(tour.position[a if beside(tour, a, 1) == b else b])
             keys[edges], edges = (place << 36) + (index << 10) + loop, edges + 1
@@ -57,11 +57,11 @@ def _toggled_border(table: np.ndarray, loop: int) -> int:
 
 
 @routine
-def _toggle(loops: Loops, side: int, blocks: Blocks, loop: int) -> int:
+def _toggle(loops: Loops, blocks: Blocks, loop: int) -> int:
     table = blocks.table
     gained, sign = _toggled_border(table, loop), 1 - 2 * table[MEMBER, loop]
     table[MEMBER, loop] += sign
-    for index in range(loops.starts[loop] + side, loops.starts[loop + 1] - 1, 2):
+    for index in range(loops.starts[loop], loops.starts[loop + 1] - 1, 2):
         for end in range(2):
             other = blocks.owners[np.uint64(index), end]
             table[TOUCHING, np.uint64(other)] += sign * (other != loop)
@@ -69,20 +69,21 @@ def _toggle(loops: Loops, side: int, blocks: Blocks, loop: int) -> int:
 
 
 @routine
-def choose_block(loops: Loops, count: int, side: int, blocks: Blocks, centre: int, rng: np.ndarray) -> int:
+def choose_block(loops: Loops, count: int, blocks: Blocks, centre: int, rng: np.ndarray) -> int:
     """Mark as BEST a set around `centre` with a short border, found by tabu search; return the steps taken."""
     table, starts = blocks.table, loops.starts
     for loop in range(count):
         table[MEMBER, loop] = table[TOUCHING, loop] = table[TABU, loop] = 0
-    border = _toggle(loops, side, blocks, centre)
+    border = _toggle(loops, blocks, centre)
     for loop in range(count):
         smaller = starts[loop + 1] - starts[loop] < starts[centre + 1] - starts[centre]
         table[BEST, loop] = smaller and table[TOUCHING, loop] > 0 and below(rng, 2) == 0
     for loop in range(count):
-        border += _toggle(loops, side, blocks, loop) if table[BEST, loop] else 0
-    shortest, steps, improved_at = border + 1, 0, 0
+        border += _toggle(loops, blocks, loop) if table[BEST, loop] else 0
+    shortest, steps, improved_at = 2**40, 0, 0
     while steps - improved_at < _IDLE_STEPS:
-        if border < shortest:
+        # Only the set of all loops has no border, and it would copy the other parent.
+        if 0 < border < shortest:
             shortest, improved_at = border, steps
             for loop in range(count):
                 table[BEST, loop] = table[MEMBER, loop]
@@ -95,6 +96,6 @@ def choose_block(loops: Loops, count: int, side: int, blocks: Blocks, centre: in
                 pick, lowest = loop, gained
         if pick < 0 or shortest <= 2:
             break
-        border += _toggle(loops, side, blocks, pick)
+        border += _toggle(loops, blocks, pick)
         table[TABU, pick] = steps + 1 + below(rng, _LONGEST_TABU)
     return steps

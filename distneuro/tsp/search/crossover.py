@@ -1,7 +1,8 @@
 """Edge assembly crossover with entropy-preserving selection (Nagata and Kobayashi, 2013).
 
 A child is its parent with one loop, or one block of loops, taken from the other parent. Of the shorter children, the
-one that gains most length for the edge entropy that the population loses replaces its parent.
+one that gains most length for the edge entropy that the population loses replaces its parent. Loops are ranked by that
+ratio before their subtours are joined, so only a few children need to be built.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from distneuro.engine.kernels import kernel, routine, step
 from distneuro.engine.streams import below
 from distneuro.tsp.search.blocks import BEST, Blocks, choose_block, find_contacts, new_blocks
-from distneuro.tsp.search.costs import NEVER, Graph, cost
+from distneuro.tsp.search.costs import Graph, cost
 from distneuro.tsp.search.loops import MOST_LOOPS, Loops, new_loops, trace_loops
 from distneuro.tsp.search.members import Census, Members, counter, entropy_lost, tour_of
 from distneuro.tsp.search.subtours import (
@@ -29,6 +30,11 @@ from distneuro.tsp.search.subtours import (
 CHAMPION = 0
 """The row of the best tour. It takes whatever shortens it, gives nothing back, and is not in the census."""
 
+_SINGLE_LOOPS = 200
+_MOST_SINGLES, _MOST_BLOCKS = 20, 12
+_PROMISING = 0.3
+"""A loop is passed over if its promise is below this share of the best child's merit."""
+
 
 class Nursery(NamedTuple):
     """Room to work in. Nothing in it outlives a mating."""
@@ -37,7 +43,7 @@ class Nursery(NamedTuple):
     child: Child
     blocks: Blocks
     gains: np.ndarray
-    """By loop: what the first parent gains by taking it, before its subtours are joined. The second loses as much."""
+    """By loop: what the parent gains by taking it, before its subtours are joined."""
     promise: np.ndarray
     kept: np.ndarray
     """The changes of the best child so far."""
@@ -45,12 +51,13 @@ class Nursery(NamedTuple):
 
 def new_nursery(size: int) -> Nursery:
     child, gains = new_child(size), np.zeros(MOST_LOOPS, np.int64)
-    return Nursery(new_loops(size), child, new_blocks(size), gains, np.zeros(MOST_LOOPS), np.zeros_like(child.changes))
+    kept = np.zeros(child.changes.shape, child.changes.dtype)
+    return Nursery(new_loops(size), child, new_blocks(size), gains, np.zeros(MOST_LOOPS), kept)
 
 
 @step
-def _merit(gain: int, lost: float, knobs: np.ndarray) -> float:
-    return gain / max(lost, knobs[5] * 1e-3)
+def _merit(gain: int, lost: float) -> float:
+    return gain / max(lost, 1e-3)
 
 
 @step
@@ -63,8 +70,8 @@ def _weigh(graph: Graph, loops: Loops, loop: int) -> int:
 
 
 @step
-def _loop_entropy(census: Census, loops: Loops, loop: int, side: int) -> float:
-    lost, sign = 0.0, 2 * side - 1
+def _loop_entropy(census: Census, loops: Loops, loop: int) -> float:
+    lost, sign = 0.0, -1
     for index in range(loops.starts[loop], loops.starts[loop + 1] - 1):
         a, b = np.int64(loops.cities[np.uint64(index)]), np.int64(loops.cities[np.uint64(index + 1)])
         lost, sign = lost + entropy_lost(census, a, b, sign), -sign
@@ -72,85 +79,96 @@ def _loop_entropy(census: Census, loops: Loops, loop: int, side: int) -> float:
 
 
 @step
-def _take_loop(child: Child, links: np.ndarray, loops: Loops, loop: int, side: int) -> None:
+def _child_entropy(census: Census, child: Child) -> float:
+    lost = 0.0
+    for index in range(child.tally[CHANGES]):
+        city, old, new = entry_of(child.changes, index)
+        lost += entropy_lost(census, city, old, -1) + entropy_lost(census, city, new, 1)
+    return lost / 2
+
+
+@step
+def _take_loop(child: Child, links: np.ndarray, loops: Loops, loop: int) -> None:
     first, last = loops.starts[loop], loops.starts[loop + 1] - 1
     before = np.int64(loops.cities[last - 1])
     for index in range(first, last):
         city, after = np.int64(loops.cities[np.uint64(index)]), np.int64(loops.cities[np.uint64(index + 1)])
-        old, new = (after, before) if (index - first) & 1 == side else (before, after)
+        old, new = (before, after) if (index - first) & 1 else (after, before)
         change(child, links, city, old, new)
         before = city
 
 
+@step
+def _rank_loops(
+    graph: Graph,
+    census: Census,
+    nursery: Nursery,
+    rng: np.ndarray,
+    count: int,
+    slack: int,
+    in_blocks: bool,
+    greedy: bool,
+) -> None:
+    """Large loops are the centres of blocks. Single ones that lose less than `slack` come last: joining may gain."""
+    loops = nursery.loops
+    for loop in range(count):
+        gain = _weigh(graph, loops, loop)
+        if in_blocks:
+            promise = float(loops.starts[loop + 1] - loops.starts[loop] + below(rng, 4))
+        elif gain > 0:
+            promise = _merit(gain, 1.0 if greedy else _loop_entropy(census, loops, loop))
+        else:
+            promise = (gain + slack) / (slack + 1.0)
+        nursery.gains[loop], nursery.promise[loop] = gain, promise
+
+
 @routine
-def _breed(
+def _best_child(
     graph: Graph,
     members: Members,
     census: Census,
     nursery: Nursery,
     rng: np.ndarray,
     row: int,
-    side: int,
     count: int,
     in_blocks: bool,
-    knobs: np.ndarray,
-) -> bool:
-    """Replace a parent by the best of a few children, the most promising tried first; whether there was one."""
+) -> tuple[int, int]:
+    """Build a few children, the most promising first; return the best one's gain and number of changes."""
     loops, child, blocks, gains, promise, kept = nursery
-    tour, links, sign, greedy = tour_of(members, row), members.links[row], 1 - 2 * side, row == CHAMPION
-    for loop in range(count):
-        gain = sign * gains[loop]
-        if in_blocks:
-            promise[loop] = loops.starts[loop + 1] - loops.starts[loop] + below(rng, 4)
-        elif gain > 0 and not greedy:
-            promise[loop] = _merit(gain, _loop_entropy(census, loops, loop, side), knobs)
-        else:
-            promise[loop] = gain
+    tour, links, greedy = tour_of(members, row), members.links[row], row == CHAMPION
+    slack = members.lengths[row] // len(links)
+    _rank_loops(graph, census, nursery, rng, count, slack, in_blocks, greedy)
     if in_blocks:
-        find_contacts(tour, loops, count, side, blocks)
+        find_contacts(tour, loops, count, blocks)
     best_merit, best_gain, best_changes = 0.0, 0, 0
-    for _ in range(knobs[7] if in_blocks else knobs[6]):
+    for _ in range(_MOST_BLOCKS if in_blocks else _MOST_SINGLES):
         pick = 0
         for loop in range(count):
             pick = loop if promise[loop] > promise[pick] else pick
-        if promise[pick] <= (0.0 if in_blocks else best_merit * knobs[8] * 0.1):
+        if promise[pick] <= (0.0 if in_blocks else _PROMISING * best_merit):
             break
         promise[pick] = 0.0
         first, end, gain, taken = pick, pick + 1, 0, 0
         if in_blocks:
-            child.tally[WORK] += choose_block(loops, count, side, blocks, pick, rng) * (4 + count // 4) + count
+            child.tally[WORK] += choose_block(loops, count, blocks, pick, rng) * (5 + count // 3) + count
             first, end = 0, count
         for loop in range(first, end):
             if not in_blocks or blocks.table[BEST, loop]:
-                gain, taken = gain + sign * gains[loop], taken + 1
+                gain, taken = gain + gains[loop], taken + 1
         # A copy of the other parent is no child.
-        if gain <= 0 or (taken == count and in_blocks and not greedy):
+        if gain + slack <= 0 or (in_blocks and taken == count and not greedy):
             continue
         for loop in range(first, end):
             if not in_blocks or blocks.table[BEST, loop]:
-                _take_loop(child, links, loops, loop, side)
-        price = join_subtours(graph, tour, links, child, gain, knobs)
-        if price < NEVER:
-            lost = 1.0 if greedy else 0.0
-            for index in range(0 if greedy else child.tally[CHANGES]):
-                city, old, new = entry_of(child.changes, index)
-                lost += 0.5 * (entropy_lost(census, city, old, -1) + entropy_lost(census, city, new, 1))
-            merit = _merit(gain - price, lost, knobs)
-            if merit > best_merit:
-                best_merit, best_gain, best_changes = merit, gain - price, child.tally[CHANGES]
-                for index in range(best_changes):
-                    kept[index, 0], kept[index, 1], kept[index, 2] = entry_of(child.changes, index)
+                _take_loop(child, links, loops, loop)
+        gain -= join_subtours(graph, tour, links, child, gain + slack)
+        merit = _merit(gain, 1.0 if greedy or gain <= 0 else _child_entropy(census, child))
+        if merit > best_merit:
+            best_merit, best_gain, best_changes = merit, gain, child.tally[CHANGES]
+            for index in range(best_changes):
+                kept[index, 0], kept[index, 1], kept[index, 2] = entry_of(child.changes, index)
         take_back(child, links)
-    for index in range(best_changes):
-        city, old, new = entry_of(kept, index)
-        change(child, links, city, old, new)
-        if not greedy:
-            census.counts[counter(city, old)] -= city < old
-            census.counts[counter(city, new)] += city < new
-    if best_changes:
-        adopt(tour, links, child)
-        members.lengths[row] -= best_gain
-    return best_changes > 0
+    return best_gain, best_changes
 
 
 @kernel(_nrt=False)
@@ -165,25 +183,27 @@ def mate(
     in_blocks: bool,
     target: int,
     work: int,
-    knobs: np.ndarray,
 ) -> tuple[int, int]:
-    """Cross each couple of rows, until a tour is as short as `target` or `work` is spent.
+    """Replace the first of each couple of rows by its best child, until one is as short as `target` or `work` is spent.
 
-    Both parents may be replaced, since a loop that lengthens one shortens the other. It returns the number of
-    couples that were crossed, and of members (the champion aside) that were replaced.
+    It returns the number of couples that were crossed, and of members (the champion aside) that were replaced.
     """
-    loops, tally, replaced = nursery.loops, nursery.child.tally, 0
+    loops, child, replaced = nursery.loops, nursery.child, 0
     for index in range(len(couples)):
-        a, b = couples[index, 0], couples[index, 1]
-        count = trace_loops(members.links, pairs, a, b, loops, rng, MOST_LOOPS if in_blocks else knobs[9])
-        tally[WORK] += 20 + 3 * loops.starts[count] + (0 if count == knobs[9] else pairs.shape[1] // 12)
-        for loop in range(count):
-            nursery.gains[loop] = _weigh(graph, loops, loop)
-        for side in range(0 if count == 0 else 1 if a == CHAMPION else knobs[10]):
-            row = b if side else a
-            replaced += (
-                _breed(graph, members, census, nursery, rng, row, side, count, in_blocks, knobs) and a != CHAMPION
-            )
-        if tally[WORK] >= work or min(members.lengths[a], members.lengths[b]) <= target:
+        row, wanted = couples[index, 0], MOST_LOOPS if in_blocks else _SINGLE_LOOPS
+        count = trace_loops(members.links, pairs, row, couples[index, 1], loops, rng, wanted)
+        child.tally[WORK] += 20 + 3 * loops.starts[count] + (0 if count == wanted else pairs.shape[1] // 12)
+        gain, changes = _best_child(graph, members, census, nursery, rng, row, count, in_blocks) if count else (0, 0)
+        for entry in range(changes):
+            city, old, new = entry_of(nursery.kept, entry)
+            change(child, members.links[row], city, old, new)
+            if row != CHAMPION:
+                census.counts[counter(city, old)] -= city < old
+                census.counts[counter(city, new)] += city < new
+        if changes:
+            adopt(tour_of(members, row), members.links[row], child)
+            members.lengths[row] -= gain
+            replaced += row != CHAMPION
+        if child.tally[WORK] >= work or members.lengths[row] <= target:
             return index + 1, replaced
     return len(couples), replaced

@@ -21,7 +21,18 @@ from distneuro.tsp.search.moves import (
 )
 from distneuro.tsp.search.tours import CITY, Tour, beside, city_at, wrapped
 
-DEEPEST = 16
+
+class Effort(NamedTuple):
+    depth: int
+    """The most moves in a chain."""
+    breadth: int
+    """Candidates tried after its first move."""
+
+
+SINGLE_MOVES, QUICK, THOROUGH = Effort(1, 0), Effort(8, 4), Effort(25, 6)
+_DEEPEST = THOROUGH.depth
+_WALK = 50
+"""Steps from one of a kick's edges to the next."""
 
 
 class Agenda(NamedTuple):
@@ -37,7 +48,7 @@ class Agenda(NamedTuple):
 
 def new_agenda(size: int) -> Agenda:
     flags, added = np.zeros(size, np.uint8), np.full(size, -1, np.int32)
-    return Agenda(new_ledger(), np.zeros(size, CITY), flags, added, np.zeros(5 * DEEPEST, np.int64))
+    return Agenda(new_ledger(), np.zeros(size, CITY), flags, added, np.zeros(5 * _DEEPEST, np.int64))
 
 
 def queue_all(agenda: Agenda) -> None:
@@ -63,14 +74,14 @@ def _pop(agenda: Agenda) -> int:
 
 
 @step
-def _chain(graph: Graph, tour: Tour, agenda: Agenda, t1: int, t2: int, depth: int, knobs: np.ndarray) -> int:
+def _chain(graph: Graph, tour: Tour, agenda: Agenda, t1: int, t2: int, effort: Effort) -> int:
     """Make the most promising moves from (t1, t2) until the tour is shorter; else take them back and return 0."""
     ledger, added, touched = agenda.ledger, agenda.added, agenda.touched
     credit, reversals, count, gain = cost(graph.costs, t1, t2), ledger[REVERSALS], 0, 0
-    for level in range(depth):
-        breadth = graph.neighbours.shape[1] if level == 0 else knobs[0]
+    for level in range(effort.depth):
+        breadth = graph.neighbours.shape[1] if level == 0 else effort.breadth
         move = find_move(graph, tour, ledger, added, t1, t2, credit, breadth)
-        if move.gain <= 0 and (level == depth - 1 or -move.gain <= neighbour(graph, move.t6, 0)[1]):
+        if move.gain <= 0 and (level == effort.depth - 1 or -move.gain <= neighbour(graph, move.t6, 0)[1]):
             break
         make(tour, ledger, t1, t2, move)
         for city in (t2, move.t3, move.t4, move.t5, move.t6):
@@ -92,7 +103,7 @@ def _chain(graph: Graph, tour: Tour, agenda: Agenda, t1: int, t2: int, depth: in
 
 
 @routine
-def _kick(graph: Graph, tour: Tour, agenda: Agenda, rng: np.ndarray, knobs: np.ndarray) -> int:
+def _kick(graph: Graph, tour: Tour, agenda: Agenda, rng: np.ndarray) -> int:
     """A double bridge between four edges that a random walk over the candidates finds; return its gain."""
     size, width = graph.neighbours.shape
     cuts, city = agenda.touched, below(rng, size)
@@ -103,9 +114,9 @@ def _kick(graph: Graph, tour: Tour, agenda: Agenda, rng: np.ndarray, knobs: np.n
         while index > 0 and cuts[index - 1] > cut:
             cuts[index], index = cuts[index - 1], index - 1
         cuts[index] = cut
-        for _ in range(knobs[1]):
+        for _ in range(_WALK):
             city = neighbour(graph, city, below(rng, width))[0]
-    agenda.ledger[WORK] += 10 + knobs[1]
+    agenda.ledger[WORK] += 10 + _WALK
     if cuts[0] == cuts[1] or cuts[1] == cuts[2] or cuts[2] == cuts[3]:
         return 0
     gain = 0
@@ -133,11 +144,10 @@ def descend(
     tour: Tour,
     agenda: Agenda,
     rng: np.ndarray,
-    depth: int,
+    effort: Effort,
     kicks: int,
     enough: int,
     work: int,
-    knobs: np.ndarray,
 ) -> int:
     """Improve the tour from the queued cities, then try `kicks` kicks, keeping those that lose nothing.
 
@@ -150,9 +160,9 @@ def descend(
             return total + gain
         if ledger[QUEUED]:
             t1 = _pop(agenda)
-            if kicked_at < 0 or ledger[REVERSALS] - kicked_at < MOST_REVERSALS - 3 * DEEPEST:
+            if kicked_at < 0 or ledger[REVERSALS] - kicked_at < MOST_REVERSALS - 3 * _DEEPEST:
                 for direction in (1, -1):
-                    found = _chain(graph, tour, agenda, t1, beside(tour, t1, direction), depth, knobs)
+                    found = _chain(graph, tour, agenda, t1, beside(tour, t1, direction), effort)
                     if found:
                         gain += found
                         break
@@ -163,4 +173,4 @@ def descend(
         if kicks == 0 or total >= enough or ledger[WORK] >= work:
             return total
         kicks, kicked_at = kicks - 1, ledger[REVERSALS]
-        gain = _kick(graph, tour, agenda, rng, knobs)
+        gain = _kick(graph, tour, agenda, rng)

@@ -9,14 +9,15 @@ from distneuro.engine.stop import UNLIMITED, Budget
 from distneuro.engine.streams import DRIVER, stream
 from distneuro.islands import parcels, topology
 from distneuro.islands.log import new_log
+from distneuro.tsp.instance import Instance
 from distneuro.tsp.search.candidates import Candidates
-from distneuro.tsp.search.island import BLOCKS, KICKS, SINGLE, STARTS, Island, new_island
+from distneuro.tsp.search.island import BLOCKS, DESCENT, KICKS, SINGLE, STARTS, Island, new_island
 from distneuro.tsp.search.method import ROUND_WORK, TourSearch
 from distneuro.tsp.search.settings import SMALLEST_ISLAND, HybridSettings
 from distneuro.tsp.search.workshop import P
 
 PREPARING = "candidate lists"
-_NEXT = {KICKS: STARTS, STARTS: SINGLE, SINGLE: BLOCKS, BLOCKS: STARTS}
+_NEXT = {DESCENT: KICKS, KICKS: STARTS, STARTS: SINGLE, SINGLE: BLOCKS, BLOCKS: KICKS}
 _FIRST_ROUND_WORK = 50_000
 _MOST_MEMBER_CITIES = 50_000_000
 """At 16 bytes each."""
@@ -24,6 +25,13 @@ _MOST_MEMBER_CITIES = 50_000_000
 
 class Hybrid(TourSearch):
     settings: HybridSettings
+
+    def __init__(self, instance: Instance, settings: HybridSettings) -> None:
+        super().__init__(instance, settings)
+        if settings.source not in ("thermal", "local"):
+            from distneuro.tsp.networks.source import check_source
+
+            check_source(instance, settings.source)
 
     def choose_parts(self, wanted: int) -> int:
         return min(wanted, self.settings.islands or wanted, (self.settings.population or UNLIMITED) // 2)
@@ -36,6 +44,7 @@ class Hybrid(TourSearch):
             "phase": PREPARING,
             "lengths": [UNLIMITED] * islands,
             "parcels": [None] * islands,
+            "kick_work": 0,
             "routes": None,
             "log": new_log(),
             "rng": stream(seed, DRIVER),
@@ -55,7 +64,7 @@ class Hybrid(TourSearch):
             piece = Candidates.piece(self.reduction)
             driver["listed"] += piece
             if piece >= self.reduction.size or driver["listed"] >= self.reduction.size + piece:
-                driver["phase"] = KICKS
+                driver["phase"] = DESCENT
             if driver["phase"] == PREPARING or self.only_one_tour():
                 return [{"phase": PREPARING, "listed": driver["listed"]}] * parts
         # Short rounds keep a deadline closely; between parts each costs a message, so there they grow faster.
@@ -66,7 +75,7 @@ class Hybrid(TourSearch):
         common = {
             "phase": driver["phase"],
             "members": driver["members"],
-            "kick_work": P["kicks"] * self.reduction.size // islands,
+            "kick_work": driver["kick_work"] // islands,
             "generations": budget.steps,
             "places": parcels.places(driver["routes"], self.settings) if migrating else 0,
             "work": max(1, min(work * parts, budget.evaluations) // islands),
@@ -110,8 +119,12 @@ class Hybrid(TourSearch):
         settled = False
         if all(island["done"] for island in islands):
             driver["phase"] = _NEXT[phase]
+            if driver["phase"] == KICKS:
+                size = self.reduction.size
+                settled = driver["populations"] > 0 and self._settled(driver)
+                first = P["kicks"] * size * (1 + size / P["power"])
+                driver["kick_work"] = int(P["share"] * driver["work"] if driver["populations"] else first)
             if driver["phase"] == STARTS:
-                settled = self._settled(driver)
                 driver["members"] = self._members(driver["populations"], len(islands))
                 driver["populations"] += 1
         return Outcome(driver["objective"], generations, work, phase, metrics, settled)

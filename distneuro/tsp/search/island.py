@@ -8,41 +8,51 @@ from distneuro.engine.streams import generator
 from distneuro.islands import parcels
 from distneuro.tsp.search.bench import FIRST_MEMBER, GUEST, Bench, new_bench
 from distneuro.tsp.search.crossover import CHAMPION
+from distneuro.tsp.search.descent import QUICK, SINGLE_MOVES, THOROUGH
 from distneuro.tsp.search.members import count_member, index_member
 from distneuro.tsp.search.settings import HybridSettings
 from distneuro.tsp.search.workshop import P, Workshop
 
-KICKS, STARTS, SINGLE, BLOCKS = "kicks", "starts", "single loops", "blocks"
-_WALK, _COOL, _QUENCH = range(3)
+DESCENT, KICKS, STARTS, SINGLE, BLOCKS = "descent", "kicks", "starts", "single loops", "blocks"
+_TEMPERATURES = {"thermal": np.array([1.5, 0.5]), "local": np.zeros(0)}
+"""Of a replica's sweeps before it is quenched, in units of the local spacing."""
+_STALL_GENERATIONS, _STALL_RATE = 4, 0.05
+"""A phase has stalled when, over so many generations, no more than this share of the matings gave a child."""
 
 
 def new_island(size: int, rng: np.ndarray) -> State:
-    return {**new_bench(size, rng), "phase": None, "depth": 0}
+    return {**new_bench(size, rng), "phase": None, "starts": []}
 
 
 class Island(Bench):
+    """Its state's `stage` and `made` say how far the phase has come, so that a round can end at any point of it."""
+
     def __init__(self, workshop: Workshop, settings: HybridSettings, state: State, message: State) -> None:
         super().__init__(workshop, state, message["work"], message["target"])
         self.settings, self.message = settings, message
 
     def advance(self, parcel: State | None) -> State:
         """`done` in the report says that the island has no more to gain from this phase."""
-        state, message = self.state, self.message
+        state, message, phase = self.state, self.message, self.message["phase"]
         if parcel is not None:
             self._land(parcel)
-        if message["best"] is not None and message["best_length"] < self.best:
+        if (
+            message["best"] is not None
+            and message["best_length"] < self.best
+            and (phase != DESCENT or not state["phase"])
+        ):
             self.put(GUEST, message["best"])
             self.cross_guest(32)
-        if state["phase"] != message["phase"]:
-            state.update(phase=message["phase"], made=0, task=_WALK, couples=None, replaced=[], generations=0)
-            if message["phase"] == STARTS:
+        if state["phase"] != phase:
+            state.update(phase=phase, stage=0, made=0, couples=None, replaced=[], generations=0)
+            if phase == STARTS:
                 self.make_room(message["members"])
         before = state["generations"]
-        done = self._kick() if state["phase"] == KICKS else self._start() if state["phase"] == STARTS else self._breed()
+        done = {DESCENT: self._descend, KICKS: self._kick, STARTS: self._start}.get(phase, self._breed)()
         report = {"done": done, "generations": state["generations"] - before, "work": self.spent, "length": self.best}
         if self.best < message["best_length"]:
             report["order"] = self.members.order[CHAMPION]
-        if state["phase"] in (SINGLE, BLOCKS):
+        if phase in (SINGLE, BLOCKS):
             orders, lengths = self.members.order[None, FIRST_MEMBER:], self.members.lengths[None, FIRST_MEMBER:]
             report["mean"] = float(lengths.mean())
             if message["places"]:
@@ -58,87 +68,95 @@ class Island(Bench):
             index_member(members, row)
             count_member(members, self.census, row, 1)
 
-    def _kick(self) -> bool:
-        """A quick answer: shallow descent, deep descent, then kicks."""
-        state = self.state
-        if not state["depth"]:
-            if self.workshop.reduction.instance.warm_start is None:
-                self.walk(CHAMPION)
-            state["depth"] = 1
+    def _descend(self) -> bool:
+        """From the driver's tour or a nearest-neighbour one: single moves first, since they gain most for least."""
+        state, efforts = self.state, (SINGLE_MOVES, QUICK)
+        if state["stage"] == 0:
+            self.walk(GUEST)
+            self.crown(GUEST)
             self.queue_all()
-        while not self.over:
-            if state["task"] == _QUENCH:
-                self.descend(CHAMPION, state["depth"], kicks=UNLIMITED)
-            elif self.descend(CHAMPION, state["depth"]):
-                if state["depth"] == 1:
-                    state["depth"] = P["depth"]
+            state["stage"] = 1
+        while state["stage"] <= len(efforts) and not self.over:
+            if self.descend(CHAMPION, efforts[state["stage"] - 1]):
+                state["stage"] += 1
+                if state["stage"] <= len(efforts):
                     self.queue_all()
-                else:
-                    state["task"] = _QUENCH
         index_member(self.members, CHAMPION)
-        state["made"] += self.spent
-        return state["task"] == _QUENCH and state["made"] >= self.message["kick_work"]
+        return state["stage"] > len(efforts)
+
+    def _kick(self) -> bool:
+        self.work = min(self.work, self.spent + self.message["kick_work"] - self.state["made"])
+        self.descend(CHAMPION, THOROUGH, kicks=UNLIMITED)
+        index_member(self.members, CHAMPION)
+        self.state["made"] += self.spent
+        return self.state["made"] >= self.message["kick_work"]
 
     def _start(self) -> bool:
-        """Fill the population with tours from the source."""
-        state, source, size = self.state, self.settings.source, len(self.members.lengths) - FIRST_MEMBER
-        temperatures = np.geomspace(P["hot"], P["cold"], P["sweeps"] if source == "thermal" else 0)
+        """Fill the population. A larger one begins with the last one's starts, which are most of its cost."""
+        state, size = self.state, len(self.members.lengths) - FIRST_MEMBER
         while state["made"] < size and not self.over:
             row = FIRST_MEMBER + state["made"]
-            if source not in ("thermal", "local"):
-                self._draw_from_network(row)
-            elif state["task"] == _WALK:
-                self.walk(row)
-                state["task"] = _COOL
-            elif state["task"] == _COOL:
-                if self.cool(row, temperatures):
-                    self.queue_all()
-                    state["task"] = _QUENCH
-            elif self.descend(row, P["quench"]):
-                self.settle(row)
-                self._enrol(row)
-                state["task"] = _WALK
+            if state["made"] < len(state["starts"]) < size:
+                self.put(row, state["starts"][state["made"]])
+            elif self._anneal(row) if self.settings.source in _TEMPERATURES else self._draw_from_network(row):
+                self.crown(row)
+                self.mate(np.array([[CHAMPION, row]] * P["champ"]), in_blocks=False, whole=True)
+            else:
+                continue
+            count_member(self.members, self.census, row, 1)
+            state["made"] += 1
+        if state["made"] == size:
+            state["starts"] = self.members.order[FIRST_MEMBER:].copy()
         return state["made"] == size
 
-    def _draw_from_network(self, row: int) -> None:
+    def _anneal(self, row: int) -> bool:
+        """Take a replica a stage further, from a random walk through its sweeps to its quench; whether it is ready."""
+        state = self.state
+        if state["stage"] == 0:
+            self.walk(row)
+            state["stage"] = 1
+        elif state["stage"] == 1 and self.cool(row, _TEMPERATURES[self.settings.source]):
+            self.queue_all()
+            state["stage"] = 2
+        elif state["stage"] == 2 and self.descend(row, P.get("effort", QUICK)):
+            self.settle(row)
+            state["stage"] = 0
+            return True
+        return False
+
+    def _draw_from_network(self, row: int) -> bool:
         from distneuro.tsp.networks.source import network_tours
 
         reduction = self.workshop.reduction
-        for tour in network_tours(reduction.instance, self.settings.source, 1, self.rng):
-            self.put(row, reduction.nodes_of(tour))
-            self._enrol(row)
-        self.agenda.ledger[0] += 500 * reduction.size**2
-
-    def _enrol(self, row: int) -> None:
-        count_member(self.members, self.census, row, 1)
-        self.state["made"] += 1
-        self.crown(row)
-        self.mate(np.array([[CHAMPION, row]] * P["champ"]), False, whole=True)
+        tours = network_tours(reduction.instance, self.settings.source, 1, self.rng)
+        self.charge(100 * reduction.instance.size**2)
+        if len(tours):
+            self.put(row, reduction.nodes_of(tours[0]))
+        return len(tours) > 0
 
     def _breed(self) -> bool:
-        """Generations: the members mate round a shuffled ring, and the champion with one of them."""
+        """Generations: each member mates with the next in a shuffled ring, and the champion with one of them."""
         state, lengths = self.state, self.members.lengths[FIRST_MEMBER:]
         draws, last = generator(self.rng), state["generations"] + self.message["generations"]
         while not self.over and state["generations"] < last:
             if state["couples"] is None:
                 ring = FIRST_MEMBER + draws.permutation(len(lengths))
-                couples = np.empty((len(ring) + 1, 2), np.int64)
-                couples[:-1, 0], couples[:-2, 1], couples[-2, 1], couples[-1] = (
-                    ring,
-                    ring[1:],
-                    ring[0],
-                    (CHAMPION, ring[0]),
-                )
-                state["couples"] = couples
-                state["replaced"] = [*state["replaced"][1 - P["idle"] :], 0]
+                path = np.concatenate([[CHAMPION], ring, ring[:1]])
+                state["couples"] = path.repeat(2)[1:-1].reshape(-1, 2)
+                state["replaced"] = [*state["replaced"][1 - _STALL_GENERATIONS :], 0]
             crossed, replaced = self.mate(state["couples"], state["phase"] == BLOCKS)
             state["replaced"][-1] += replaced
-            self.crown(FIRST_MEMBER + int(lengths.argmin()))
             state["couples"] = state["couples"][crossed:] if crossed < len(state["couples"]) else None
-            if state["couples"] is None:
-                state["generations"] += 1
-                if len(state["replaced"]) == P["idle"] and sum(state["replaced"]) <= P["rate"] * P["idle"] * len(
-                    lengths
-                ):
-                    return True
+            state["generations"] += state["couples"] is None
+            stalled = state["couples"] is None and self._stalled(len(lengths))
+            leader = FIRST_MEMBER + int(lengths.argmin())
+            if stalled or self.members.lengths[leader] < self.best:
+                self.put(GUEST, self.members.order[leader])
+                self.cross_guest(32)
+            if stalled:
+                return True
         return False
+
+    def _stalled(self, size: int) -> bool:
+        replaced = self.state["replaced"]
+        return len(replaced) == _STALL_GENERATIONS and sum(replaced) <= _STALL_RATE * _STALL_GENERATIONS * size

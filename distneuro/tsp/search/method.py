@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from distneuro.engine import clock
 from distneuro.engine.method import Ask, Method
 from distneuro.engine.state import State
 from distneuro.engine.stop import UNLIMITED, Budget
 from distneuro.tsp.instance import Instance
 from distneuro.tsp.result import TspResult, tour_result
-from distneuro.tsp.search.costs import tour_length
+from distneuro.tsp.search.costs import General, tour_length
 from distneuro.tsp.search.reduction import Reduction
 from distneuro.tsp.search.starts import plain_tour
 from distneuro.tsp.search.workshop import Workshop
 
 ROUND_WORK = 6_000_000
-"""About 60 ms."""
+"""About 70 ms."""
+_MOST_ASSIGNED = 1000
+"""The assignment cannot be cut short, and beyond this many cities it could overrun a deadline."""
 
 
 class TourSearch(Method[TspResult]):
@@ -47,8 +50,16 @@ class TourSearch(Method[TspResult]):
 
     def first_best(self) -> State:
         reduction, start = self.reduction, self.instance.warm_start
-        order = plain_tour(reduction.partners, reduction.doubled) if start is None else reduction.nodes_of(start)
-        return self._best(order, tour_length(reduction.costs(), order))
+        costs, orders = reduction.costs(), [plain_tour(reduction.partners, reduction.doubled)]
+        if start is not None:
+            orders.insert(0, reduction.nodes_of(start))
+        if isinstance(costs, General) and reduction.doubled and 2 < self.instance.size <= _MOST_ASSIGNED:
+            with clock.paused():
+                from distneuro.tsp.search.assignment import patched_tour
+
+            orders.append(patched_tour(costs.rules))
+        lengths = [tour_length(costs, order) for order in orders]
+        return self._best(orders[lengths.index(min(lengths))], min(lengths))
 
     def best_message(self, driver: State, budget: Budget, lengths: Iterable[int]) -> State:
         """The target as a length, and the best tour for a part whose champions have these lengths, if it needs it."""

@@ -121,12 +121,12 @@ def _follow(tour: Tour, links: np.ndarray, child: Child, first: int, label: int)
 
 @step
 def _cheapest_join(
-    graph: Graph, links: np.ndarray, child: Child, count: int, bound: int, knobs: np.ndarray
+    graph: Graph, links: np.ndarray, child: Child, count: int, bound: int
 ) -> tuple[int, int, int, int, int]:
     """The cheapest exchange of (a, b) inside and (c, d) outside for (a, c) and (b, d), if it costs under `bound`."""
     costs, inside = graph.costs, child.inside
     best = (bound, -1, -1, -1, -1)
-    breadth = graph.neighbours.shape[1] if count < knobs[3] else knobs[2]
+    breadth = graph.neighbours.shape[1]
     for index in range(count):
         a = np.int64(child.cities[np.uint64(index)])
         enclosed = 1
@@ -140,7 +140,8 @@ def _cheapest_join(
             removed = cost(costs, a, b)
             for rank in range(breadth):
                 c, price = neighbour(graph, a, rank)
-                if 2 * (price - removed) >= best[0] + (knobs[4] * removed >> 3) or removed < 0:
+                # A dearer candidate seldom gives the cheapest exchange.
+                if removed < 0 or 2 * (price - removed) >= best[0] + removed:
                     break
                 if not inside[c]:
                     for other_side in range(2):
@@ -152,7 +153,7 @@ def _cheapest_join(
 
 
 @routine
-def join_subtours(graph: Graph, tour: Tour, links: np.ndarray, child: Child, allowed: int, knobs: np.ndarray) -> int:
+def join_subtours(graph: Graph, tour: Tour, links: np.ndarray, child: Child, allowed: int) -> int:
     """Join the smallest subtour to another until one is left. Return the cost, or NEVER once it reaches `allowed`."""
     cuts, labels, sizes = child.cuts, child.labels, child.sizes
     segments, subtours, spent = _cut(tour, child), 0, 0
@@ -171,7 +172,7 @@ def join_subtours(graph: Graph, tour: Tour, links: np.ndarray, child: Child, all
                     city = city_at(tour, place)
                     child.cities[np.uint64(count)], child.inside[city], count = city, 1, count + 1
         child.tally[WORK] += count + segments // 4
-        price, a, b, c, d = _cheapest_join(graph, links, child, count, allowed - spent, knobs)
+        price, a, b, c, d = _cheapest_join(graph, links, child, count, allowed - spent)
         for index in range(count):
             child.inside[child.cities[np.uint64(index)]] = 0
         if a < 0:

@@ -18,14 +18,13 @@ from distneuro.tsp.result import TspResult
 from distneuro.tsp.search.bench import GUEST, Bench, new_bench
 from distneuro.tsp.search.costs import Graph
 from distneuro.tsp.search.crossover import CHAMPION
-from distneuro.tsp.search.descent import Agenda
+from distneuro.tsp.search.descent import QUICK, Agenda
 from distneuro.tsp.search.members import index_member
 from distneuro.tsp.search.method import ROUND_WORK, TourSearch
 from distneuro.tsp.search.moves import WORK
 from distneuro.tsp.search.settings import TemperingSettings
 from distneuro.tsp.search.thermal import heat
 from distneuro.tsp.search.tours import Tour
-from distneuro.tsp.search.workshop import P
 
 _HOT, _COLD = 0.3, 0.08
 """In units of the mean spacing of the cities."""
@@ -55,7 +54,7 @@ def _sweep(replicas: Replicas, block: Block) -> tuple[int, float]:
 
 
 @kernel
-def _temper(replicas: Replicas, block: Block, sweeps: int, work: int) -> None:
+def temper(replicas: Replicas, block: Block, sweeps: int, work: int) -> None:
     run_block(_sweep, replicas, block, sweeps, work, -math.inf)
 
 
@@ -106,10 +105,10 @@ class TourTempering(TourSearch, Tempering[TspResult]):
         replicas = Replicas(bench.graph, bench.agenda, **part["replicas"], scales=scales)
         stretch, end = math.ceil(_SWEEPS_PER_QUENCH / len(block.energies)), block.counts[SWEEPS] + message["sweeps"]
         while True:
-            _temper(replicas, block, min(stretch, end - block.counts[SWEEPS]), bench.work - bench.spent)
+            temper(replicas, block, min(stretch, end - block.counts[SWEEPS]), bench.work - bench.spent)
             bench.put(GUEST, replicas.order[below(bench.rng, len(replicas.order))])
             bench.queue_all()
-            bench.descend(GUEST, P["depth"], whole=True)
+            bench.descend(GUEST, QUICK, whole=True)
             index_member(bench.members, GUEST)
             self._offer_guest(bench)
             if bench.over or block.counts[SWEEPS] == end:

@@ -1,7 +1,6 @@
 """What a process derives from a problem before it can search. None of it is state: it can always be made again."""
 
 import functools
-import os
 
 import numpy as np
 
@@ -11,23 +10,7 @@ from distneuro.tsp.search.costs import NEVER, Graph
 from distneuro.tsp.search.crossover import Nursery, new_nursery
 from distneuro.tsp.search.reduction import Reduction
 
-KNOBS = np.array([5, 6, 6, 12, 8, 1, 4, 8, 10, 30, 2], np.int64)
-P = dict(
-    depth=6,
-    kicks=600,
-    sweeps=12,
-    hot=0.15,
-    cold=0.04,
-    first=24,
-    grow=2.0,
-    idle=4,
-    rate=0.05,
-    quench=1,
-    blocks=1,
-    exp=0.0,
-    champ=1,
-    local=1.0,
-)
+P = dict(depth=6, kicks=300, sweeps=2, hot=1.5, cold=0.5, first=24, grow=2.0, idle=4, rate=0.05, quench=8, exp=0.0, champ=1, reuse=1, share=0.1, power=4000)  # fmt: skip
 
 
 class Workshop:

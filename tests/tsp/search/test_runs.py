@@ -1,0 +1,87 @@
+"""Whole runs: published optima, and the engine's promises."""
+
+import csv
+from functools import partial
+
+import numpy as np
+import pytest
+
+import distneuro as dn
+from distneuro.tsp.search.candidates import Candidates
+from distneuro.tsp.search.settings import HybridSettings, TemperingSettings
+from tests.promises import assert_workers_and_resume_change_nothing
+
+POINTS = np.random.default_rng(0).random((300, 2))
+
+
+@pytest.mark.parametrize(
+    ("file", "method"),
+    [
+        *[(file, "tempering") for file in ("berlin52.tsp", "gr96.tsp", "d198.tsp", "brg180.tsp", "ftv70.atsp")],
+        *[(file, "hybrid") for file in ("fl417.tsp", "att532.tsp", "gr431.tsp", "pa561.tsp", "pr1002.tsp")],
+        *[(file, "hybrid") for file in ("p43.atsp", "ftv170.atsp", "rbg323.atsp", "linhp318.tsp")],
+    ],
+)
+def test_published_optima_are_reached(data, file, method):
+    with (data / "tsplib" / "optima.csv").open() as table:
+        optimum = next(int(row["optimum"]) for row in csv.DictReader(table) if row["name"] == file.split(".")[0])
+    optimum += 3869 * file.startswith("linhp318")  # published without its fixed edge
+    result = dn.solve_tsp(data / "tsplib" / file, method=method, stop=dn.Stop(target=optimum, evaluations=10**9))
+    assert (result.objective, result.stopped_by) == (optimum, "target")
+
+
+@pytest.mark.parametrize("method", ["hybrid", "tempering", HybridSettings(islands=5, topology="random")])
+def test_workers_and_resume_change_nothing(tmp_path, method):
+    solve = partial(dn.solve_tsp, POINTS, method=method)
+    assert_workers_and_resume_change_nothing(
+        solve, lambda result: result.tour, tmp_path, rounds=22, parts=2, workers=(1, "auto", 2)
+    )
+
+
+@pytest.mark.parametrize("migration", ["exchange", "copy"])
+def test_migrants_arrive(migration):
+    connected = dn.solve_tsp(POINTS, method=HybridSettings(islands=3, migration=migration))
+    apart = dn.solve_tsp(POINTS, method=HybridSettings(islands=3, migration=migration, topology="unconnected"))
+    assert connected.details["migrants"] > apart.details["migrants"] == 0
+
+
+def test_the_population_grows_and_the_best_tour_is_never_lost():
+    history = dn.solve_tsp(POINTS).history
+    assert len(set(history["population"]) - {0}) > 1
+    assert (np.diff(history["population"]) >= 0).all()
+    assert (np.diff(history["objective"]) <= 0).all()
+
+
+@pytest.mark.parametrize("method", ["hybrid", "tempering"])
+def test_a_warm_start_is_never_made_worse(method):
+    best = dn.solve_tsp(POINTS)
+    assert dn.solve_tsp(POINTS, method=method, stop=dn.Stop(rounds=1)).objective > best.objective
+    assert dn.solve_tsp(POINTS, method=method, stop=dn.Stop(rounds=1), warm_start=best.tour).objective == best.objective
+
+
+def test_a_real_valued_target_ends_the_run():
+    target = dn.solve_tsp(POINTS).objective
+    assert dn.solve_tsp(POINTS, stop=dn.Stop(target=target, rounds=500)).stopped_by == "target"
+
+
+def test_candidate_lists_made_in_pieces_give_the_same_tour(monkeypatch):
+    whole = dn.solve_tsp(POINTS, closed=False)
+    monkeypatch.setattr(Candidates, "piece", staticmethod(lambda reduction: 100))
+    pieces = dn.solve_tsp(POINTS, closed=False)
+    assert pieces.rounds > whole.rounds
+    np.testing.assert_array_equal(pieces.tour, whole.tour)
+
+
+@pytest.mark.parametrize("source", ["local", "boltzmann", "hopfield"])
+def test_other_sources_feed_the_islands(source):
+    result = dn.solve_tsp(POINTS[:20], method=HybridSettings(source=source, population=6))
+    assert result.steps > 0
+    assert result.objective == pytest.approx(dn.solve_tsp(POINTS[:20]).objective)
+
+
+def test_the_ladder_follows_the_problems_scale_or_the_users_list():
+    stop = dn.Stop(steps=200)
+    small, large = (dn.solve_tsp(POINTS * scale, method="tempering", stop=stop).details for scale in (1, 2**20))
+    np.testing.assert_allclose(large["temperatures"], np.array(small["temperatures"]) * 2**20)
+    own = dn.solve_tsp(POINTS, method=TemperingSettings(temperatures=(0.02, 0.01, 0.005), cross=False), stop=stop)
+    assert own.details["temperatures"] == pytest.approx([0.02, 0.01, 0.005])
