@@ -22,6 +22,8 @@ def split(words: Sequence[str], flags: Sequence[str] = ()) -> Arguments:
     """A word that names an existing file is one, whatever it looks like."""
     found = Arguments([], {}, set())
     for word in words:
+        if re.search("[\ud800-\udfff]", word):  # how Python holds bytes that it cannot decode
+            raise SettingError(f"{os.fsencode(word)!r} is not UTF-8, so a run could not record it. Rename it.")
         flag = _SPELLINGS.get(word, word)
         if flag in flags:
             found.flags.add(flag)

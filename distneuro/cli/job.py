@@ -1,13 +1,15 @@
 """Running one job into its folder."""
 
 import signal
-from collections.abc import Sequence
+import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 from distneuro.cli.config import Config
-from distneuro.engine import loop
+from distneuro.engine.loop import InterruptedRun, Run
 from distneuro.engine.method import Method
-from distneuro.engine.observer import Observer
+from distneuro.engine.placement import Placement
+from distneuro.engine.progress_bar import ProgressBar
 from distneuro.engine.result import Result
 from distneuro.engine.signals import Terminated
 from distneuro.tracking.folder import RunFolder
@@ -16,7 +18,7 @@ from distneuro.tracking.record import Record
 from distneuro.tracking.settings import locate
 
 INTERFACE = "command line"
-STATUSES = {"interrupt": 128 + signal.SIGINT, "terminate": 128 + signal.SIGTERM}
+_STATUSES = {"interrupt": 128 + signal.SIGINT, "terminate": 128 + signal.SIGTERM}
 
 
 def stored_settings(config: Config, folder: Path) -> Record:
@@ -36,24 +38,26 @@ def logger_for(config: Config, name: str | None = None, sweep: str | None = None
     return MlflowLogger(tracking.uri, tracking.experiment, name=name, sweep=sweep) if tracking.enabled else None
 
 
+class Ending(NamedTuple):
+    result: Result
+    """After a signal, the best so far."""
+    status: int
+    """0, or the exit status for a signal, even one that came after the last round."""
+
+
 def run_job(
-    config: Config, method: Method, folder: Path, *, resume: bool, progress: bool, more: Sequence[Observer | None] = ()
-) -> Result:
-    """The result; after a signal, the best so far, with `stopped_by` saying so."""
+    config: Config, method: Method, folder: Path, *, resume: bool, progress: bool, logger: MlflowLogger | None = None
+) -> Ending:
     keys = config.shared
+    keeper = RunFolder(folder, resume=resume, settings=stored_settings(config, folder))
+    observers = [*([ProgressBar()] if progress else []), keeper, *([logger] if logger else [])]
+    placement = Placement(seed=keys.seed, workers=keys.workers, parts=keys.parts, address=keys.address)
+    run = Run(method, placement, keys.stop, observers)
     try:
-        return loop.run(
-            method,
-            seed=keys.seed,
-            workers=keys.workers,
-            parts=keys.parts,
-            address=keys.address,
-            stop=keys.stop,
-            progress=progress,
-            observers=[RunFolder(folder, resume=resume, settings=stored_settings(config, folder)), *filter(None, more)],
-        )
+        with warnings.catch_warnings(action="ignore", category=InterruptedRun):
+            result = run.execute()
     except Terminated as ended:
         if ended.result is None:
             raise
-        ended.result.stopped_by = "terminate"  # also when the signal came after the last round
-        return ended.result
+        result = ended.result
+    return Ending(result, _STATUSES.get(run.signalled or result.stopped_by, 0))

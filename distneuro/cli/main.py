@@ -5,7 +5,6 @@ import logging
 import os
 import signal
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -80,9 +79,7 @@ def _as_a_command() -> Iterator[None]:
     log.setLevel(logging.INFO)
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The run was interrupted")
-            yield
+        yield
     finally:
         signal.signal(signal.SIGTERM, previous)
         log.setLevel(level)

@@ -1,14 +1,12 @@
 """A sweep's job on a Ray actor, whose machine may not see the sweep's folder."""
 
 import tempfile
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 from distneuro.cli.config import Config
 from distneuro.cli.job import run_job
 from distneuro.engine.checkpoint import replacing
-from distneuro.engine.loop import InterruptedRun
 from distneuro.engine.method import Method
 from distneuro.tracking import stored
 
@@ -36,7 +34,6 @@ def run_shipped(job: Shipment, attempt: int) -> Files:
     """Run in the job's own folder if it is in sight. If not, run in a copy, and return that copy's files."""
     if isinstance(job.method, Exception):
         raise job.method
-    warnings.simplefilter("ignore", InterruptedRun)
     with tempfile.TemporaryDirectory() as scratch:
         unpack(job.files, copy := Path(scratch))
         shared = (job.folder / stored.CONFIG).exists() and stored.read_config(job.folder)[0] == stored.read_config(

@@ -12,6 +12,7 @@ from distneuro.cli.arguments import Arguments, split
 from distneuro.cli.keys import Shared, keys_of
 from distneuro.cli.tasks import load_task
 from distneuro.cli.values import one_value
+from distneuro.tracking.record import SIGNALLED, nested, public
 from distneuro.tracking.recorder import recorder_for
 from distneuro.tracking.settings import locate
 
@@ -47,14 +48,14 @@ def main(name: str, words: Sequence[str]) -> int:
 
 def solve(config: "Config", method: "Method", folder: Path, resume: bool) -> int:
     """Run, print the summary, and return the exit status."""
-    from distneuro.cli.job import STATUSES, logger_for, run_job
+    from distneuro.cli.job import logger_for, run_job
 
     with redirect_stdout(sys.stderr):  # Ray prints its notices on stdout
-        result = run_job(config, method, folder, resume=resume, progress=True, more=[logger_for(config)])
+        result, status = run_job(config, method, folder, resume=resume, progress=True, logger=logger_for(config))
     print(*result.summary(), f"run folder: {shown(folder)}", sep="\n")
-    if result.stopped_by in STATUSES:
+    if result.stopped_by in SIGNALLED:
         log.info("To carry on: distneuro resume %s", shlex.quote(shown(folder)))
-    return STATUSES.get(result.stopped_by, 0)
+    return status
 
 
 def shown(path: Path) -> str:
@@ -72,8 +73,6 @@ def _start_mlflow_early(arguments: Arguments) -> None:
 
 def _print_settings(configs: Sequence["Config"]) -> int:
     import yaml
-
-    from distneuro.tracking.record import nested, public
 
     documents = [nested(public(config.values())) for config in configs]
     yaml.safe_dump_all(documents, sys.stdout, sort_keys=False, allow_unicode=True)

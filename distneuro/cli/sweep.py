@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from distneuro.cli.config import Config
-from distneuro.cli.job import STATUSES, logger_for, run_job, stored_settings
+from distneuro.cli.job import logger_for, run_job, stored_settings
 from distneuro.cli.side_job import run_shipped, shipment, unpack
 from distneuro.cli.solve import shown
 from distneuro.engine.cpus import usable_cpus
@@ -23,7 +23,7 @@ from distneuro.errors import InputError, UserError
 from distneuro.tracking import locks, stored
 from distneuro.tracking.folder import new_about, occupied
 from distneuro.tracking.logger import sweep_record
-from distneuro.tracking.record import Record, label_of, public, varied_keys
+from distneuro.tracking.record import SIGNALLED, Record, label_of, public, run_name, varied_keys
 
 log = logging.getLogger(__name__)
 
@@ -119,15 +119,15 @@ class Sweep:
     def _run_here(self, job: Job) -> None:
         config, logger = self._open(job), logger_for(job.config, job.name, self.about["key"])
         try:
-            result = run_job(
-                config, config.prepare(), job.folder, resume=True, progress=sys.stderr.isatty(), more=[logger]
+            ending = run_job(
+                config, config.prepare(), job.folder, resume=True, progress=sys.stderr.isatty(), logger=logger
             )
         except Exception as error:
             self._fail(job, error)
             return
         self._note(job)
-        if result.stopped_by in STATUSES:
-            raise SystemExit(STATUSES[result.stopped_by])
+        if ending.status:
+            raise SystemExit(ending.status)
 
     def _run_side_by_side(self, jobs: Sequence[Job]) -> None:
         from distneuro.engine.side_by_side import side_by_side
@@ -151,7 +151,7 @@ class Sweep:
     def _note(self, job: Job) -> None:
         if result := stored.read_result(job.folder):
             self._seconds.append(result["seconds"])
-            self._finished += result["stopped_by"] not in STATUSES
+            self._finished += result["stopped_by"] not in SIGNALLED
             reached = "none" if result["objective"] is None else f"{result['objective']:.10g}"
             log.info(
                 "%s %s: %s %s in %.3g s", self._count(), job.name, result["objective_name"], reached, result["seconds"]
@@ -193,7 +193,7 @@ def _refuse_if_no_job_can_start(configs: Sequence[Config]) -> None:
 
 def _job_name(values: Record, varied: Sequence[str]) -> str:
     label = label_of(values, [key for key in varied if key not in ("input", "seed")])
-    return f"{Path(values.get('input') or '').stem} {label} seed={values['seed']}".strip()
+    return run_name(label, values["seed"], Path(values["input"] or "example").stem if "input" in varied else None)
 
 
 def _hashes(config: Config) -> dict[str, str]:

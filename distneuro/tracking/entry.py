@@ -73,12 +73,12 @@ class Entry:
             self.parent.write(store)
         client, experiment = store.client, store.experiment(self.experiment)
         self.tags = {**self._first_tags(), **self.tags}
-        self._logged: dict[int, float] = {}
+        self._logged: set[int] = set()
         if run := store.find([experiment], self.key):
             if run.info.status == "FINISHED" and self.outcome and _shows(run.data.metrics, self.outcome):
                 self.run_id, self._whole = run.info.run_id, True
                 return
-            self._logged = {point.step: point.value for point in client.get_metric_history(run.info.run_id, "rounds")}
+            self._logged = {point.step for point in client.get_metric_history(run.info.run_id, "rounds")}
             client.update_run(run.info.run_id, status="RUNNING")
         else:
             run = client.create_run(experiment, round(1000 * self.started), {KEY: self.key}, self.name[:250])
@@ -113,24 +113,25 @@ class Entry:
         from mlflow.entities import Metric, RunTag
 
         rows = {step: row for step, row in self._rows.items() if step not in self._logged}
-        points = []
         if self.outcome:
             self._add_final_row(rows, self.outcome)
-            end = self._time(self.outcome)
-            points = [
-                Metric(name, value, end, step) for name, value, step in metrics.of_details(self.outcome["details"])
-            ]
-            self.tags |= {name: as_text(self.outcome[name]) for name in ("stopped_by", "workers", "parts")}
         target, maximise = self.settings.get("stop.target"), self.subject.get("maximise", False)
-        for step, row in rows.items():
-            points += [Metric(*figure, self._time(row), step) for figure in metrics.of_round(row, target, maximise)]
+        points = [
+            Metric(name, value, self._time(row), step)
+            for step, row in rows.items()
+            for name, value in metrics.of_round(row, target, maximise)
+        ]
+        if self.outcome:
+            end, details = self._time(self.outcome), metrics.of_details(self.outcome["details"])
+            points += [Metric(name, value, end, step) for name, value, step in details]
+            self.tags |= {name: as_text(self.outcome[name]) for name in ("stopped_by", "workers", "parts")}
         tags = [RunTag(key, value[:_LONGEST_VALUE]) for key, value in self.tags.items() - self._sent_tags.items()]
         if points or tags:
             store.client.log_batch(self.run_id, metrics=points, tags=tags)
         if self.status == "FINISHED" and "error" in self._sent_tags:
             store.client.delete_tag(self.run_id, "error")
         self._sent_tags |= self.tags
-        self._logged |= {step: row["round"] for step, row in rows.items()}
+        self._logged |= rows.keys()
         self._rows, self.outcome = {}, None
 
     def _add_final_row(self, rows: dict[int, Record], outcome: Record) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from distneuro.engine.checkpoint import Snapshot
 from distneuro.engine.observer import Observer
-from distneuro.errors import SettingError
+from distneuro.errors import SettingError, UserError
 from distneuro.tracking import locks, stored
 from distneuro.tracking.checkpoints import Checkpoints
 from distneuro.tracking.record import SIGNALLED, VERSION, Record, outcome_of, plain, settings_of, subject_of
@@ -41,15 +41,18 @@ class RunFolder(Observer):
             raise SettingError(f"config.yaml has its own use for {taken.pop()!r}. Give that setting another name.")
         self.about: Record = {}
         self.stored_result: Record | None = None
+        self.complete = False
+        """Whether the folder's result already meets the run's stop, and so stays as it is."""
         self._lock: BaseFileLock | None = None
 
     def restore(self) -> Snapshot | None:
-        self._lock = locks.claim(self.path)
+        self._lock, self._fresh = locks.claim(self.path), False
         if (self.path / stored.SWEEP).exists() or (stored.holds_a_run(self.path) and not self.resume):
             raise occupied(self.path)
-        known = (self.path / stored.CONFIG).exists()
-        self.about = stored.read_config(self.path)[0] if known else new_about()
+        self._fresh = not (self.path / stored.CONFIG).exists()
+        self.about = new_about() if self._fresh else stored.read_config(self.path)[0]
         self.stored_result = stored.read_result(self.path)
+        self._own_files = set(self.stored_result["files"] if self.stored_result else ())
         self._checkpoints = Checkpoints(self.path)
         return self._checkpoints.read()
 
@@ -58,7 +61,9 @@ class RunFolder(Observer):
         self.subject, run.method.folder = subject_of(run), self.path
         if before and (before["input_hash"], before["seed"]) != (self.subject["input_hash"], self.subject["seed"]):
             raise SettingError(f"{self.path} holds the result of another input or seed. Start a new run.")
-        self.complete = stored.is_finished(before, run.stop) and not self._is_past(run, before)
+        self.complete = bool(
+            before and run.progress.rounds <= before["rounds"] and stored.is_finished(before, run.stop)
+        )
         if not self.complete:
             stored.write_config(self.path, self.about, settings_of(run, self.settings))
 
@@ -74,18 +79,17 @@ class RunFolder(Observer):
             return
         try:
             files = self._put(result.save) + self._put(lambda draft: stored.write_history(draft, result.history))
-            known = {**self.subject, **outcome_of(result), "summary": result.summary()}
-            self.stored_result = {**known, "progress": plain(run.progress._asdict()), "files": files}
-            self._write_result()
+            record = {**self.subject, **outcome_of(result), "summary": result.summary()}
+            self._write_result(record | {"progress": plain(run.progress._asdict()), "files": files, "whole": False})
         except OSError as error:
             log.warning("%s", "\n".join(result.summary()))
-            message = f"Cannot write the result into {self.path}: {error.strerror or error}. Make room, then resume it."
-            raise OSError(error.errno, message) from error
+            reason = error.strerror or error
+            raise OSError(f"Cannot write the result into {self.path}: {reason}. Mend that, then resume.") from error
         try:
             files += self._put(result.save_plots)
-            self._write_result()
         except Exception as error:  # the result is safe, and a picture is not worth failing for
             log.warning("The plots could not be written: %s", error)
+        self._write_result({**(self.stored_result or {}), "files": files, "whole": True})
 
     def on_close(self, run: "Run") -> None:
         if self._lock is None:
@@ -93,16 +97,15 @@ class RunFolder(Observer):
         try:
             if run.result and run.result.mlflow_run_id and self.stored_result:
                 note_mlflow_run(self.path, self.stored_result, run.result.mlflow_run_id)
+            if self._fresh and isinstance(run.error, UserError) and not run.progress.rounds:
+                (self.path / stored.CONFIG).unlink(missing_ok=True)  # the mended command may use this folder
         finally:
             self._lock.release()
             self._lock = None
 
-    @staticmethod
-    def _is_past(run: "Run", result: Record | None) -> bool:
-        return result is None or run.progress.rounds > result["rounds"]
-
-    def _write_result(self) -> None:
-        stored.write_document(self.path / stored.RESULT, self.stored_result or {})
+    def _write_result(self, result: Record) -> None:
+        stored.write_document(self.path / stored.RESULT, result)
+        self.stored_result = result
 
     def _put(self, write: Callable[[Path], None]) -> list[str]:
         """Let `write` fill a draft folder, and move in what it wrote: no file is ever half written."""
@@ -118,8 +121,7 @@ class RunFolder(Observer):
 
     def _move_in(self, source: Path, name: Path) -> str:
         target = self.path / name
-        ours = self.stored_result["files"] if self.stored_result else ()
-        if str(name) not in ours and target.exists() and target.stat().st_mtime < self.about["started"]:
+        if str(name) not in self._own_files and target.exists() and target.stat().st_mtime < self.about["started"]:
             target = target.with_name(f"distneuro-{name.name}")
             log.warning("%s was in the folder before the run, so the run's own is %s.", name, target.name)
         target.parent.mkdir(parents=True, exist_ok=True)

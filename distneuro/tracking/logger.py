@@ -11,7 +11,7 @@ from distneuro.engine.observer import Observer
 from distneuro.tracking import stored
 from distneuro.tracking.entry import KIND
 from distneuro.tracking.folder import RunFolder, files_of, note_mlflow_run
-from distneuro.tracking.record import SIGNALLED, Record, outcome_of, settings_of, subject_of
+from distneuro.tracking.record import SIGNALLED, Record, outcome_of, run_name, settings_of, subject_of
 from distneuro.tracking.recorder import recorder_for
 from distneuro.tracking.settings import Tracking, locate
 
@@ -38,7 +38,7 @@ class MlflowLogger(Observer):
         name: str | None = None,
         sweep: str | None = None,
     ) -> None:
-        """`name` replaces the run's own, made of input, method and seed. `sweep` is the key of its parent."""
+        """`name` replaces the run's own, made of method, seed and input. `sweep` is the key of its parent."""
         self._tracking = Tracking(uri=None if uri is None else os.fspath(uri), experiment=experiment)
         self._store, self._name, self._sweep = locate(self._tracking.uri), name, sweep
         self._recorder = recorder_for(self._store)
@@ -93,12 +93,13 @@ class MlflowLogger(Observer):
         self._recorder.ask(key, status=status, tags={"error": error} if error else {}, **_artifacts(folder, result))
 
     def _opening(self, settings: Record, subject: Record) -> Record:
-        problem = subject.get("input_name") or settings["task"]
+        places = ("tracking", "interface", "out")  # as parameters, they would show as differences between runs
         return {
-            "name": self._name or f"{problem} {settings['method']} seed={settings['seed']}",
+            "name": self._name or run_name(settings["method"], settings["seed"], subject.get("input_name")),
             "experiment": self._tracking.experiment_for(settings["task"]),
             "parent": self._sweep,
-            "settings": {key: value for key, value in settings.items() if not key.startswith("tracking.")},
+            "settings": {key: value for key, value in settings.items() if key.partition(".")[0] not in places},
+            "tags": {"folder": settings["out"]} if settings.get("out") else {},
             "subject": subject,
         }
 
@@ -118,8 +119,8 @@ def sweep_record(
         yield errors
         return
     recorder, status = recorder_for(locate(tracking.uri)), "KILLED"
-    settings = {"task": task, "jobs": jobs, "out": str(folder)}
-    opening = {"name": name, "experiment": tracking.experiment_for(task), "settings": settings, "tags": {KIND: "sweep"}}
+    settings, tags = {"task": task, "jobs": jobs}, {KIND: "sweep", "folder": str(folder)}
+    opening = {"name": name, "experiment": tracking.experiment_for(task), "settings": settings, "tags": tags}
     recorder.ask(about["key"], **opening)  # MLflow's start must not take a CPU from the first job
     try:
         yield errors

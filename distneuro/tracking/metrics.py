@@ -18,7 +18,8 @@ LONGEST_SERIES = 4096
 
 def of_round(row: Mapping[str, Any], target: float | None, maximise: bool) -> Iterator[tuple[str, float]]:
     """The metrics of a row of history. `rounds` comes last: a round that has it is wholly logged."""
-    figures = {(name if name in SHARED else f"search.{name}"): value for name, value in row.items() if name != "round"}
+    figures = {"objective": row["objective"]}  # the UI draws the first that it finds
+    figures |= {(name if name in SHARED else f"search.{name}"): value for name, value in row.items() if name != "round"}
     if row["seconds"]:
         figures["evaluations_per_second"] = row["evaluations"] / row["seconds"]
     if target is not None and row["objective"] is not None:

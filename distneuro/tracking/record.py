@@ -88,6 +88,11 @@ def label_of(settings: Record, keys: Sequence[str]) -> str:
     return printable(" ".join([settings["method"], *(word.removeprefix("method.") for word in words)]))
 
 
+def run_name(label: str, seed: int, input_name: str | None) -> str:
+    """What differs most comes first, since MLflow's table shows only the start of a name."""
+    return printable(f"{label} seed={seed}{f' on {input_name}' if input_name else ''}")
+
+
 def public(settings: Mapping[str, Any]) -> Record:
     """Flat settings as they may be stored."""
     uris = {key: without_secrets(settings[key]) for key in ("address", "tracking.uri") if settings.get(key)}

@@ -39,11 +39,14 @@ class Scribe:
     def write(self, key: str) -> tuple[str | None, str | None]:
         """MLflow's id of the run, if it has one, and what went wrong, if anything did."""
         entry, began = self._entries[key], time.monotonic()
-        if began >= self._rest_until:
+        for _ in range(2):  # a connection that has lain idle may have been dropped
+            if began < self._rest_until:
+                break
             try:
                 self._store = self._store or Store(self._location)
                 entry.write(self._store)
                 self._complaint = None
+                break
             except Exception as error:  # whatever the store's driver raises
                 self._complaint = brief(error, str(self._location))
                 if time.monotonic() - began > QUICK_FAILURE and not isinstance(self._location, Path):

@@ -48,9 +48,9 @@ class Store:
         if isinstance(location, Path) and not location.exists():
             _create(location)
         if "://" in str(location) and not str(location).startswith("http"):
-            import mlflow.store.db.utils
+            from mlflow.store.db import utils
 
-            mlflow.store.db.utils.MAX_RETRY_COUNT = 1  # a database server that is down is tried for 100 s otherwise
+            utils.MAX_RETRY_COUNT = 1  # a database server that is down is tried for 100 s otherwise
         self.uri = sqlite_uri(location) if isinstance(location, Path) else location
         self.client = mlflow.MlflowClient(self.uri)
         self._experiments: dict[str, str] = {}

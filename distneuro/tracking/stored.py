@@ -95,7 +95,7 @@ def read_config(folder: Path) -> tuple[Record, Record]:
 def read_result(folder: Path) -> Record | None:
     """None where there is none, or a damaged one that a resume will write again."""
     try:
-        return read_document(folder / RESULT, "objective", "progress", "stopped_by", "files")
+        return read_document(folder / RESULT, "objective", "progress", "stopped_by", "files", "whole")
     except LaterFormat:
         raise
     except InputError:
@@ -108,7 +108,7 @@ def stop_of(settings: Record) -> Stop:
 
 def is_finished(result: Record | None, stop: Stop) -> bool:
     """Whether a stored result leaves nothing to do under `stop`."""
-    if result is None or result["stopped_by"] in SIGNALLED:
+    if result is None or result["stopped_by"] in SIGNALLED or not result["whole"]:
         return False
     progress = Progress(**{name: value for name, value in result["progress"].items() if value is not None})
     return stop.reason(progress, result["maximise"]) is not None

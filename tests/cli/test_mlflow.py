@@ -33,7 +33,7 @@ def test_a_run_is_logged_whole(cli, logged, store, result_of, here):
     assert cli("toy", "cities.txt", "seed=3", "stop.rounds=6", "stop.target=-2", "columns=a,b", "out=run").status == 0
     (run,), result = logged(), result_of("run")
     assert (run.info.run_id, run.info.status) == (result["mlflow_run_id"], "FINISHED")
-    assert run.info.run_name == "cities few seed=3"
+    assert run.info.run_name == "few seed=3 on cities"
     assert run.data.params.items() >= {"method": "few", "method.draws": "2", "columns": "a,b", "seed": "3"}.items()
     for name in ("objective", "seconds", "rounds", "steps", "evaluations"):
         assert run.data.metrics[name] == result[name]

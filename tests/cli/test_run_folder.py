@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ import yaml
 import distneuro as dn
 from distneuro.engine import checkpoint, loop
 from distneuro.tracking import checkpoints, stored
-from tests.cli.toy.command import Draws
+from tests.cli.toy.command import Drawn, Draws
 from tests.cli.toy.settings import Few, Keys
 
 pytestmark = pytest.mark.usefixtures("toy_cli")
@@ -236,3 +237,27 @@ def test_checkpoints_are_paced_by_their_cost(monkeypatch, here):
         Slow.progress = loop.Progress(seconds=second)
         keeper.write_if_due(Slow)
     assert written == [1, 51, 101]
+
+
+def test_a_run_that_ended_before_its_plots_gets_them_from_a_resume(cli, monkeypatch, undisturbed):
+    with monkeypatch.context() as dying:
+        dying.setattr(Drawn, "save_plots", lambda *_: sys.exit(9))
+        cli(*PLAIN, "stop.rounds=20", "out=run")
+    assert course("run") == undisturbed
+    assert cli("resume", "run").status == 0
+    assert Path("run/drawn.png").exists()
+
+
+def test_a_run_that_could_not_start_leaves_its_folder_free(cli, monkeypatch):
+    with monkeypatch.context() as refusing:
+        refusing.setattr(Draws, "prepare", lambda _: Few(draws=0))
+        assert cli(*PLAIN, "out=run").status == 2
+    assert cli(*PLAIN, "out=run").status == 0
+
+
+def test_a_folder_of_format_1_resumes(cli, undisturbed):
+    """These files stay as they are: every later release must open them."""
+    shutil.copytree(Path(__file__).parent / "format_1", "run")
+    assert "has finished" in cli("resume", "run").err
+    assert "round 9," in cli("resume", "run", "stop.rounds=20").err
+    assert course("run") == undisturbed

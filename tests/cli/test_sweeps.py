@@ -12,6 +12,7 @@ from distneuro.cli.compose import configs_of
 from distneuro.engine.cpus import usable_cpus
 from distneuro.tracking import stored
 from distneuro.tracking.folder import new_about
+from tests.cli.toy.command import Drawn
 from tests.cli.toy.settings import TASK
 
 pytestmark = pytest.mark.usefixtures("toy_cli")
@@ -58,7 +59,7 @@ def test_a_bad_input_fails_only_its_own_jobs_and_a_changed_one_is_refused(cli, l
     Path("good").write_text("1")
     Path("bad").write_text("one")
     assert cli("toy", "bad", "good", "-m", "out=sweep").status == 1
-    assert family(logged()) == ("FAILED", [("bad few seed=0", "FAILED"), ("good few seed=0", "FINISHED")])
+    assert family(logged()) == ("FAILED", [("few seed=0 on bad", "FAILED"), ("few seed=0 on good", "FINISHED")])
     Path("good").write_text("2.0")
     ended = cli("resume", "sweep", "stop.rounds=9")
     assert (ended.status, "good has changed" in ended.err) == (2, True)
@@ -100,3 +101,9 @@ def test_a_worker_that_cannot_see_the_folder_sends_its_files_back(here, result_o
         assert result_of(home)["rounds"] == rounds
     assert (home / "checkpoint.previous.npz").exists()
     assert not (here / "unseen").exists()
+
+
+def test_ctrl_c_while_a_job_draws_ends_the_sweep(cli, monkeypatch):
+    monkeypatch.setattr(Drawn, "save_plots", lambda *_: signal.raise_signal(signal.SIGINT))
+    ended = cli("toy", "-m", "seed=range(3)", "workers=0", "tracking.enabled=false")
+    assert (ended.status, ended.out.splitlines()[0]) == (130, "1 of 3 jobs finished")

@@ -23,6 +23,7 @@ def draw(ranking: Ranking, path: Path) -> None:
         if grid[-1] > 20 * grid[0]:
             progress.set_xscale("log")
             progress.xaxis.set_major_formatter("{x:g}")
+            progress.xaxis.set_minor_formatter("")
         progress.set_xlim(grid[0], grid[-1])
         more = f"the best {len(groups)} of {len(ranking.groups)}" if len(groups) < len(ranking.groups) else None
         names = [f"{rank}. {group.label[:140]} (n = {len(group.trials)})" for rank, group in enumerate(groups, 1)]

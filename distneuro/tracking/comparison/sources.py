@@ -11,7 +11,7 @@ import numpy as np
 from distneuro.errors import InputError, SettingError, UserError, suggestion
 from distneuro.tracking import stored
 from distneuro.tracking.entry import KIND, PARENT, RESUMED
-from distneuro.tracking.record import SIGNALLED, Record, as_text
+from distneuro.tracking.record import Record, as_text
 from distneuro.tracking.store import KEY, Store, import_mlflow, opened
 
 log = logging.getLogger(__name__)
@@ -102,7 +102,7 @@ def _search(store: Store, experiment: str | None, query: str | None) -> Found:
     parent = None
     if sweep:
         title, query = sweep.info.run_name, f"tags.`{PARENT}` = '{sweep.info.run_id}'"
-        parent = Parent(sweep.data.tags[KEY], Path(sweep.data.params["out"]), None, True)
+        parent = Parent(sweep.data.tags[KEY], Path(sweep.data.tags["folder"]), None, True)
     runs = [run for run in store.runs(chosen, query or "") if run.data.tags.get(KIND) == "run"]
     trials = [
         _from_run(store, run) for run in runs if run.info.status == "FINISHED" and "objective" in run.data.metrics
@@ -120,10 +120,10 @@ def _run_folders(folder: Path, depth: int = 2) -> Iterator[Path]:
 
 def _from_folder(folder: Path) -> Trial | None:
     result = stored.read_result(folder)
-    if result is None or result["stopped_by"] in SIGNALLED or result["objective"] is None:
+    if result is None or result["objective"] is None:
         return None
     about, settings = stored.read_config(folder)
-    if not stored.is_finished(result, stored.stop_of(settings)):  # it is being extended
+    if not stored.is_finished(result, stored.stop_of(settings)):
         return None
     rows = [*stored.read_history(folder)[:-1], result]
     texts = {key: as_text(value) for key, value in settings.items()}
