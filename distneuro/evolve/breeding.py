@@ -1,5 +1,6 @@
 """From the settings to the next generation, on islands of either kind."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,8 +13,6 @@ from distneuro.evolve.cma import Distributions, Rates, breed_by_sampling, learni
 from distneuro.evolve.genetic import Genetics, breed_genetically
 from distneuro.evolve.population import Islands, new_islands, padded
 from distneuro.evolve.settings import CROSSOVERS, Cma, EvolutionSettings, Genetic, Mixed
-
-ADAPTATION = 0.5
 
 
 class Species(NamedTuple):
@@ -45,12 +44,12 @@ def new_stock(settings: EvolutionSettings, species: Species, share: range, size:
         "least_gain": species.least_gain,
     }
     if isinstance(settings, Cma):
-        weights = rank_weights(size, species.repels)
+        weights, rates = _strategy(size, species.genes, species.repels)
         stock["cma"] = {
             "vectors": np.zeros((count, 4, width), dtype),
             "sigmas": np.zeros(count),
             "weights": weights.astype(dtype),
-            "rates": list(learning_rates(weights, species.genes)),
+            "rates": list(rates),
         }
         if has_shears(settings, species):
             stock["shears"] = np.zeros((count, species.genes, width), dtype)
@@ -65,7 +64,7 @@ def new_stock(settings: EvolutionSettings, species: Species, share: range, size:
             "contests": np.where(truncates, 1, _dealt(settings.tournament, turns)),
             "crossovers": _dealt([CROSSOVERS.index(name) for name in settings.crossover], turns),
             "mutations": _dealt(settings.mutation or [min(0.5, 1 / math.sqrt(species.genes))], turns),
-            "adaptations": _dealt(settings.adaptive, turns) * ADAPTATION,
+            "adaptive": _dealt(settings.adaptive, turns),
         }
     return stock
 
@@ -106,6 +105,12 @@ def breed(islands: Islands, cma: Distributions | None, shears: np.ndarray | None
             breed_by_sampling(islands, cma, shears, island)
         if genetics is not None and not islands.sampled[island]:
             breed_genetically(islands, genetics, island)
+
+
+@functools.lru_cache(maxsize=16)
+def _strategy(size: int, genes: int, repels: bool) -> tuple[np.ndarray, Rates]:
+    weights = rank_weights(size, repels)
+    return weights, learning_rates(weights, genes)
 
 
 def _dealt(values: Sequence[Any], turns: Sequence[int]) -> np.ndarray:

@@ -7,7 +7,7 @@ a normal one (Hansen, 2011).
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -119,9 +119,9 @@ def _place(offset: np.ndarray, mean: np.ndarray, shears: np.ndarray | None, isla
 
 
 @step
-def _add(target: np.ndarray, factor: float, row: np.ndarray, zeros: int) -> None:
-    """target += factor * row, for a row that starts with this many zeros."""
-    for at in range(zeros // BLOCK * BLOCK, len(row), BLOCK):
+def _add(target: np.ndarray, factor: float, row: np.ndarray, start: int) -> None:
+    """target += factor * row, leaving out the whole blocks before `start`."""
+    for at in range(start // BLOCK * BLOCK, len(row), BLOCK):
         store(target, at, fma(load(row, at, BLOCK), factor, load(target, at, BLOCK)))
 
 
@@ -174,7 +174,7 @@ def _adapt(islands: Islands, cma: Distributions, shears: np.ndarray | None, isla
 
 
 @step
-def _extend(path: np.ndarray, at: int, mean_z: np.ndarray, rate: float, selected: float) -> np.ndarray:
+def _extend(path: np.ndarray, at: int, mean_z: Any, rate: float, selected: float) -> Any:
     block = fma(mean_z, math.sqrt(rate * (2 - rate) * selected), load(path, at, BLOCK) * (1 - rate))
     store(path, at, block)
     return block
@@ -184,12 +184,14 @@ def _extend(path: np.ndarray, at: int, mean_z: np.ndarray, rate: float, selected
 def _adapt_shear(shear: np.ndarray, cma: Distributions, island: int) -> None:
     """L becomes L (I + D E / D), where E is the part below the diagonal of the update in terms of z."""
     deviations, path = cma.vectors[island, DEVIATION], cma.vectors[island, SHAPE_PATH]
+    update = cma.steps[len(cma.weights)]
     for column in range(len(shear)):
+        for at in range(0, len(update), BLOCK):
+            store(update, at, load(path, at, BLOCK) * (cma.rates.path_on_shear * path[column]))
+        for place in range(len(cma.weights)):
+            z = cma.steps[place]
+            _add(update, cma.rates.steps_on_shear * cma.weights[place, 1] * z[column], z, column)
         for row in range(column + 1, len(shear)):
-            moment = 0.0
-            for place in range(len(cma.weights)):
-                moment += cma.weights[place, 1] * cma.steps[place, row] * cma.steps[place, column]
-            change = cma.rates.steps_on_shear * moment + cma.rates.path_on_shear * path[row] * path[column]
-            change *= deviations[row] / deviations[column]
+            change = update[row] * deviations[row] / deviations[column]
             shear[column, row] += change
             _add(shear[column], change, shear[row], row)

@@ -1,5 +1,6 @@
 """Columns of numbers or of classes, and their encoding as a network's inputs and outputs."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -111,22 +112,26 @@ def complete(name: str, values: np.ndarray, keep_text: bool = False) -> np.ndarr
     """A column as numbers or as text, with none missing. Text that spells numbers becomes those, unless kept."""
     if values.dtype.kind in "cmMV":
         raise InputError(f"Column {name!r} holds {values.dtype} values. Turn them into real numbers or text.")
-    if values.dtype.kind in "OSU":
+    if values.dtype.kind in "OSTU":
         items = values.tolist()
         for row, item in enumerate(items):
             if not item.strip() if isinstance(item, str) else str(item) in ("None", "nan", "<NA>", "NaT"):
                 raise InputError(f"Column {name!r}, row {row}: the value is missing.")
-        values = np.array(items)
+        if all(isinstance(item, int | float | np.number | np.bool) for item in items):
+            values = np.array(items)
         if values.dtype.kind not in "biuf":
-            values = values.astype(str)
-            try:
+            values = as_text(values)
+            with contextlib.suppress(ValueError):
                 values = values if keep_text else values.astype(np.float64)
-            except ValueError:
-                return values
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
         row = int(finite.argmin())
         raise InputError(f"Column {name!r}, row {row}: {values[row]} is missing, or is not a finite number.")
     return values
+
+
+def as_text(items: Any) -> np.ndarray:
+    """Of variable width: with numpy's usual strings, one long cell would make every cell as long."""
+    return np.asarray(items, object).astype(np.dtypes.StringDType())
 
 
 def _classes(name: str, values: np.ndarray) -> Column:

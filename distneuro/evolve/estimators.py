@@ -17,7 +17,7 @@ from distneuro.evolve.settings import MethodSettings
 
 
 class _Evolved(BaseEstimator):
-    """The parameters are those of `evolve_network`. After `fit` there are `network_`, `result_` and `n_iter_`."""
+    """The parameters are those of `evolve_network`. After `fit` there are `network_`, `loss_` and `n_iter_`."""
 
     def __init__(
         self,
@@ -38,8 +38,8 @@ class _Evolved(BaseEstimator):
         options = self.get_params(deep=False)
         state = options.pop("random_state")
         seed = state if isinstance(state, numbers.Integral) else check_random_state(state).randint(2**31)
-        self.result_ = evolve_network(X, y, kind=kind, seed=int(seed), **options)
-        self.network_, self.n_iter_ = self.result_.network, self.result_.steps
+        result = evolve_network(X, y, kind=kind, seed=int(seed), **options)
+        self.network_, self.loss_, self.n_iter_ = result.network, result.objective, result.steps
         return self
 
     def _outputs(self, X: Any) -> np.ndarray:

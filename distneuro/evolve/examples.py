@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 MOST_CELLS = 2**28
 HELD_OUT, FEWEST_TO_HOLD_OUT = 0.2, 50
-_COUNTER = re.compile(r"(?i:(.*[ _.-])?id|index|unnamed: 0)|.*[a-z](Id|ID)")
+_COUNTER = re.compile(r"(?i:(.*[ _.-])?id|index|row[ _]?number|unnamed: 0)|.*[a-z](Id|ID)")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -108,18 +108,23 @@ def new_examples(
     )
 
 
-def without_identifiers(inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Leave out what only tells rows apart: a network would learn it by heart, and fail on new rows."""
-    kept = {name: values for name, values in inputs.items() if not _identifies(name, values)}
+def without_identifiers(inputs: Mapping[str, np.ndarray], untitled: Container[str] = ()) -> dict[str, np.ndarray]:
+    """Leave out what only tells rows apart: a network would learn it by heart, and fail on new rows.
+
+    That is text with too many values, and distinct whole numbers whose column is named like a key or is `untitled`.
+    """
+    kept = {
+        name: values for name, values in inputs.items() if not _identifies("id" if name in untitled else name, values)
+    }
     if left_out := [repr(name) for name in inputs if name not in kept]:
-        log.warning("Leaving out what looks like an identifier or free text: column %s.", ", ".join(left_out))
+        log.warning("Leaving out, as an identifier or as text with too many values: column %s.", ", ".join(left_out))
     return kept
 
 
 def _identifies(name: str, values: np.ndarray) -> bool:
-    if values.dtype.kind == "U":
+    if values.dtype.kind == "T":
         return len(np.unique(values)) > max(4, min(len(values) // 2, 200))
-    return bool(_COUNTER.fullmatch(name)) and len(np.unique(values)) == len(values) > 2
+    return values.dtype.kind in "iu" and bool(_COUNTER.fullmatch(name)) and len(np.unique(values)) == len(values) > 2
 
 
 def _is_whole(encoded: np.ndarray) -> bool:

@@ -1,26 +1,13 @@
 """The error of many networks at once, one in each SIMD lane. Layer widths are data, so a new shape compiles nothing."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from distneuro.engine.kernels import routine, step
-from distneuro.engine.lanes import (
-    REGISTER_BYTES,
-    cast,
-    element,
-    fma,
-    load,
-    maximum,
-    minimum,
-    repeat,
-    splat,
-    store,
-    reinterpret,
-)
+from distneuro.engine.lane_math import aligned_zeros, exp2
+from distneuro.engine.lanes import REGISTER_BYTES, cast, element, fma, load, repeat, splat, store
 
 LANES = REGISTER_BYTES // 4
 ROWS = 4
@@ -44,36 +31,10 @@ class Exam(NamedTuple):
 
 
 def new_scratch(exam: Exam) -> tuple[np.ndarray, np.ndarray]:
-    """Room for a weight in each lane, and for two layers' values. Both start on a cache line."""
-    weights, values = len(exam.scales) * LANES, 2 * int(exam.widths.max()) * TILE
-    room = np.zeros(weights + values + 64, exam.scales.dtype)
-    room = room[-room.ctypes.data % 64 // room.itemsize :]
-    return room[:weights], room[weights : weights + values].reshape(2, -1)
-
-
-def _logistic(exponent: Any) -> Any:
-    """1 / (1 + 2^exponent), with a relative error of 4e-6 in float32 and 1e-15 in float64, in the lower tail too."""
-
-
-@overload(_logistic, jit_options={"forceinline": True, "_nrt": False, "no_cfunc_wrapper": True})
-def _logistic_of_type(exponent: Any) -> Callable[[Any], Any]:
-    single = exponent.dtype.bitwidth == 32
-    real, whole, degree, limit = (np.float32, np.int32, 5, 60) if single else (np.float64, np.int64, 12, 500)
-    fraction_bits, bias = np.finfo(real).nmant, np.finfo(real).maxexp - 1
-    # Adding this rounds to a whole number, and leaves in the lowest bits the exponent field of 2 to that power.
-    rounder = 1.5 * 2**fraction_bits + bias
-    taylor = tuple(math.log(2) ** power / math.factorial(power) for power in range(degree, -1, -1))
-
-    def compute(exponent: Any) -> Any:
-        clamped = maximum(minimum(exponent, limit), -limit)
-        rounded = clamped + rounder
-        rest = clamped - (rounded - rounder)
-        series = fma(rest, taylor[0], taylor[1])
-        for term in range(2, degree + 1):
-            series = fma(series, rest, taylor[term])
-        return 1 / fma(series, reinterpret(reinterpret(rounded, whole) << fraction_bits, real), 1)
-
-    return compute
+    """Room for a weight in each lane, and for two layers' values."""
+    weights = len(exam.scales) * LANES
+    room = aligned_zeros((weights + 2 * max(exam.widths.tolist()) * TILE,), exam.scales.dtype)
+    return room[:weights], room[weights:].reshape(2, -1)
 
 
 @routine
@@ -86,10 +47,10 @@ def score(members: np.ndarray, costs: np.ndarray, exam: Exam, weights: np.ndarra
         squares = splat(0.0, LANES)
         for row in range(0, rows, ROWS):
             found = _forward(exam, row, weights, values)
-            for offset in range(min(ROWS, rows - row)):
-                for output in range(outputs):
-                    guess = load(values[found], output * TILE + offset * LANES, LANES)
-                    error = cast(guess - exam.targets[row + offset, output], np.float64)
+            for output in range(outputs):
+                for offset in range(min(ROWS, rows - row)):
+                    sums = load(values[found], output * TILE + offset * LANES, LANES)
+                    error = cast(_error(sums, exam.targets[row + offset, output], exam.squashed[output]), np.float64)
                     squares = fma(error, error, squares)
         for lane in range(used):
             costs.flat[first + lane] = math.sqrt(element(squares, lane) / (rows * outputs))
@@ -107,7 +68,7 @@ def _spread(members: np.ndarray, first: int, used: int, scales: np.ndarray, weig
 
 @step
 def _forward(exam: Exam, row: int, weights: np.ndarray, values: np.ndarray) -> int:
-    """Take ROWS rows through the networks, and return which half of `values` holds the outputs."""
+    """Take ROWS rows through the networks, and return which half of `values` holds the output units' sums."""
     for offset in range(ROWS):
         inputs = exam.inputs[min(row + offset, len(exam.inputs) - 1)]
         for column in range(len(inputs)):
@@ -126,15 +87,20 @@ def _forward(exam: Exam, row: int, weights: np.ndarray, values: np.ndarray) -> i
                 signal = load(below, source * TILE, TILE)
                 sums = fma(signal, repeat(load(weights, one + (source + 1) * LANES, LANES), ROWS), sums)
                 other_sums = fma(signal, repeat(load(weights, other + (source + 1) * LANES, LANES), ROWS), other_sums)
-            store(above, unit * TILE, _activate(exam, sums, hidden, unit))
+            store(above, unit * TILE, _logistic(sums) - exam.centre if hidden else sums)
             if paired:
-                store(above, (unit + 1) * TILE, _activate(exam, other_sums, hidden, unit + 1))
+                store(above, (unit + 1) * TILE, _logistic(other_sums) - exam.centre if hidden else other_sums)
         start += units * stride
     return layers & 1
 
 
 @step
-def _activate(exam: Exam, sums: Any, hidden: bool, unit: int) -> Any:
-    if hidden or exam.squashed[unit]:
-        return _logistic(sums) - (exam.centre if hidden else 0.0)
-    return sums
+def _logistic(sums: Any) -> Any:
+    """The sums are already times -log2(e)."""
+    return 1 / (exp2(sums) + 1)
+
+
+@step
+def _error(sums: Any, target: float, squashed: bool) -> Any:
+    """1 - logistic(z) is taken as logistic(-z), which keeps the digits of an output that is nearly 1."""
+    return _logistic(sums * (1 - 2 * target)) if squashed else sums - target

@@ -16,6 +16,9 @@ TWO_POINT, UNIFORM, BLEND = range(3)
 """In the order of `settings.CROSSOVERS`."""
 
 _LOG_SIZES = (-36.0, 3.0)
+_DRIFT = 0.7
+"""The logarithm of a child's mutation size lies within this of its first parent's."""
+_LEAPS = 0.25
 
 
 class Genetics(NamedTuple):
@@ -29,8 +32,7 @@ class Genetics(NamedTuple):
     crossovers: np.ndarray
     mutations: np.ndarray
     """The probability that a gene mutates."""
-    adaptations: np.ndarray
-    """The logarithm of a child's mutation size lies within this of its first parent's."""
+    adaptive: np.ndarray
     parents: np.ndarray
     """Room for one island's members."""
 
@@ -52,14 +54,12 @@ def breed_genetically(islands: Islands, genetics: Genetics, island: int) -> None
         _copy(parents[place], members[place])
     for place in range(elites, size):
         mother, father = parents[_select(islands, genetics, island)], parents[_select(islands, genetics, island)]
-        log_size = mother[islands.genes] + genetics.adaptations[island] * (2 * uniform(rng) - 1)
-        log_size = min(max(log_size, _LOG_SIZES[0]), _LOG_SIZES[1])
-        sigma = islands.sigmas[island] * math.exp(log_size)
+        log_size, sigma, rate = _mutation(islands, genetics, island, mother[islands.genes])
         cut, other_cut = below(rng, islands.genes + 1), below(rng, islands.genes + 1)
         for at in range(0, width, BLOCK):
             pair = load(mother, at, BLOCK), load(father, at, BLOCK)
             genes = _cross(genetics.crossovers[island], pair[0], pair[1], cut - at, other_cut - at, rng, live)
-            mutates = uniforms(rng, live) < genetics.mutations[island]
+            mutates = uniforms(rng, live) < rate
             genes = where(mutates, fma(normals(rng, live), sigma, genes), genes)
             store(members[place], at, genes * load(live, at, BLOCK))
         members[place, islands.genes] = log_size
@@ -73,6 +73,21 @@ def _select(islands: Islands, genetics: Genetics, island: int) -> int:
         rival = below(islands.rng, genetics.breeders[island])
         winner = rival if costs[order[rival]] < costs[order[winner]] else winner
     return winner
+
+
+@step
+def _mutation(islands: Islands, genetics: Genetics, island: int, inherited: float) -> tuple[float, float, float]:
+    """The logarithm of the size that a child passes on, and the size and the probability of its own mutations.
+
+    Sizes that adapt shrink to fit one basin. So some children instead leap, in about one gene, to try another.
+    """
+    sigma, rate = islands.sigmas[island], genetics.mutations[island]
+    if not genetics.adaptive[island]:
+        return 0.0, sigma, rate
+    if uniform(islands.rng) < _LEAPS:
+        return inherited, sigma, min(rate, 1 / islands.genes)
+    log_size = min(max(inherited + _DRIFT * (2 * uniform(islands.rng) - 1), _LOG_SIZES[0]), _LOG_SIZES[1])
+    return log_size, sigma * math.exp(log_size), rate
 
 
 @step

@@ -15,7 +15,7 @@ from distneuro.engine.stop import Budget
 from distneuro.engine.streams import DRIVER, stream
 from distneuro.errors import SettingError
 from distneuro.evolve.breeding import Species, arguments, grown, has_shears, new_stock
-from distneuro.evolve.population import padded, survey
+from distneuro.evolve.population import TRACE_ROWS, padded, survey, trace_row
 from distneuro.evolve.settings import Classic, Cma, Genetic, MethodSettings
 from distneuro.islands import log as migration_log
 from distneuro.islands import parcels, topology
@@ -40,6 +40,8 @@ class Evolution(Method[R]):
     settings: MethodSettings
     unit: float = 1.0
     """The objective for a cost of 1."""
+    least_step: float = 0.0
+    """A fall in cost that is smaller does not keep the run going."""
 
     def __init__(self, settings: MethodSettings, species: Species) -> None:
         self.settings, self.species = settings, species
@@ -75,6 +77,7 @@ class Evolution(Method[R]):
             "incoming": [None] * parts,
             "log": migration_log.new_log(),
             "rng": stream(seed, DRIVER),
+            "trace": np.zeros((TRACE_ROWS, 1 + islands)),
             "genome": None,
             **dict.fromkeys(["objective", "cost", "record"], math.inf),
             **dict.fromkeys(["rounds", "generations", "scored", "evaluations", "gained_at"], 0),
@@ -116,10 +119,12 @@ class Evolution(Method[R]):
         turns = self.run_turns(part, stock, traffic, message)
         figures = np.empty((len(islands.bests), 2))
         survey(islands.members, islands.costs, islands.live, figures)
+        before = message["generations"]
         report = {
             "turns": turns,
             "bests": islands.bests.tolist(),
             "figures": figures,
+            "trace": islands.trace[trace_row(before + 1) : trace_row(before + 1 + turns // message["size"]) + 1],
             "restarts": sum(islands.restarts.tolist()),
             "arrivals": migration_log.drain(part["log"]),
         }
@@ -131,6 +136,7 @@ class Evolution(Method[R]):
         return report
 
     def absorb(self, driver: State, reports: Sequence[State]) -> Outcome:
+        self._extend_trace(driver, reports)
         steps, driver["scored"] = divmod(driver["scored"] + max(each["turns"] for each in reports), driver["size"])
         evaluations = sum(report["turns"] * len(report["bests"]) for report in reports)
         driver["rounds"] += 1
@@ -155,7 +161,13 @@ class Evolution(Method[R]):
         """The keywords that every result of evolution takes."""
         figures = {"islands": driver["islands"], "population": driver["islands"] * driver["size"]}
         figures.update(restarts=driver["restarts"], migrations=int(driver["log"]["count"][0]))
-        return {"details": {**details, **figures}, "migrations": migration_log.columns(driver["log"])}
+        trace = driver["trace"][driver["trace"][:, 0] > 0]
+        return {
+            "details": {**details, **figures},
+            "migrations": migration_log.columns(driver["log"]),
+            "generations": trace[:, 0].astype(np.int64),
+            "island_bests": trace[:, 1:] * self.unit,
+        }
 
     def _numbers(self, islands: int, size: int) -> int:
         genes = self.species.genes
@@ -194,6 +206,15 @@ class Evolution(Method[R]):
             part["stock"] = grown(stock, fresh) if stock else fresh
         return part["stock"]
 
+    def _extend_trace(self, driver: State, reports: Sequence[State]) -> None:
+        """A part that stopped at the target has fewer rows, and its last best stands for the rest."""
+        rows, column = driver["trace"][trace_row(driver["generations"] + 1) :], 1
+        for report in reports:
+            traced, columns = report["trace"], slice(column, column := column + len(report["bests"]))
+            rows[:, columns] = report["bests"]
+            rows[: len(traced), 0] = np.maximum(rows[: len(traced), 0], traced[:, 0])
+            np.copyto(rows[: len(traced), columns], traced[:, 1:], where=traced[:, :1] > 0)
+
     def _keep_champion(self, driver: State, report: State) -> None:
         if "champion" not in report:
             return
@@ -201,7 +222,7 @@ class Evolution(Method[R]):
         objective = self.objective_of(report["champion"], driver["cost"])
         if objective < driver["objective"]:
             driver.update(objective=objective, genome=report["champion"])
-        if driver["cost"] + self.species.least_gain * abs(driver["cost"]) < driver["record"]:
+        if driver["cost"] + max(self.least_step, self.species.least_gain * abs(driver["cost"])) < driver["record"]:
             driver.update(record=driver["cost"], gained_at=driver["generations"])
 
     def _migrate(self, driver: State, reports: Sequence[State]) -> None:

@@ -74,13 +74,16 @@ class Network:
 
     def respond(self, encoded: np.ndarray) -> np.ndarray:
         """`outputs`, for inputs that are already encoded."""
-        squashed = squashed_units(self.labels)
         values = self.input_scaling.inward(encoded)
         with np.errstate(over="ignore"):
             for weights, biases in zip(self.weights, self.biases, strict=True):
                 sums = values @ weights + biases
                 values = 1 / (1 + np.exp(-sums))
-        return np.where(squashed, values, self.output_scaling.offset + self.output_scaling.scale * sums)
+        if all(column.kind != NUMBER for column in self.labels):
+            return values
+        return np.where(
+            squashed_units(self.labels), values, self.output_scaling.offset + self.output_scaling.scale * sums
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         content = dict(vars(self))

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distneuro.engine.kernels import kernel, routine
+from distneuro.engine.kernels import kernel, routine, step
 from distneuro.engine.lanes import fma, load, splat, total
 from distneuro.evolve.noise import BLOCK
 from distneuro.islands.migration import Traffic, line_up, migrate
+
+TRACE_ROWS = 256
 
 
 class Islands(NamedTuple):
@@ -32,6 +34,8 @@ class Islands(NamedTuple):
     """By island: the lowest cost ever scored there."""
     champion: np.ndarray
     """The genome that scored the lowest of `bests`."""
+    trace: np.ndarray
+    """By `trace_row`: the latest generation there, and then each island's best."""
     order: np.ndarray
     rng: np.ndarray
     genes: int
@@ -54,10 +58,17 @@ def new_islands(count: int, size: int, genes: int, dtype: str) -> dict[str, np.n
         "costs": np.full((count, size), math.inf),
         "live": (np.arange(width) < genes).astype(dtype),
         "champion": np.zeros(width, dtype),
+        "trace": np.zeros((TRACE_ROWS, 1 + count)),
         "order": np.zeros(size, np.int64),
         **{name: np.zeros(count, np.int64) for name in ("ages", "stalls", "restarts")},
         **{name: np.full(count, math.inf) for name in ("records", "bests")},
     }
+
+
+@step
+def trace_row(generation: int) -> int:
+    """Eight rows for each doubling of the run: a curve that is finer than the rounds, and of bounded size."""
+    return min(int(8 * math.log2(generation)), TRACE_ROWS - 1)
 
 
 @routine
@@ -99,8 +110,10 @@ def end_generation(islands: Islands, traffic: Traffic, generation: int) -> None:
     A restarted island takes no migrants until those that share its old optimum have had the time to stall as well.
     Otherwise that optimum would come straight back.
     """
+    traced = islands.trace[trace_row(generation)]
+    traced[0] = generation
     for island in range(len(islands.ages)):
-        lowest = math.inf
+        traced[1 + island], lowest = islands.bests[island], math.inf
         for member in range(islands.costs.shape[1]):
             lowest = min(lowest, islands.costs[island, member])
         islands.ages[island] += 1

@@ -1,12 +1,13 @@
 """Examples from a user's table."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from distneuro.errors import InputError, SettingError, suggestion
-from distneuro.evolve.columns import CLASS, NUMBER, Column, encode
+from distneuro.evolve.columns import CLASS, NUMBER, Column, as_text, encode
 from distneuro.evolve.examples import Examples, new_examples, without_identifiers
 from distneuro.evolve.network import Network
 from distneuro.evolve.settings import EvolveKeys
@@ -29,10 +30,12 @@ def table_examples(table: Table, keys: EvolveKeys) -> Examples:
         table.heading(table.names[column])  # refuses a name that two columns have
     texts = [column for column in inputs if not table.is_numeric(column)]
     values = {
-        table.names[column]: np.array(table.labels(column)) if column in texts else _numbers(table, column)
+        table.names[column]: as_text(table.labels(column)) if column in texts else _numbers(table, column)
         for column in inputs
     }
-    values = values if keys.columns else without_identifiers(values)
+    if not keys.columns:
+        headings = zip(table.names, table.headings or (), strict=False)
+        values = without_identifiers(values, [name for name, heading in headings if not heading.strip()])
     values |= {table.names[column]: _texts(table, column) for column in texts if table.names[column] in values}
     targets = {
         table.names[column]: _numbers(table, column)
@@ -51,15 +54,10 @@ def table_examples(table: Table, keys: EvolveKeys) -> Examples:
 def examples_for(network: Network, table: Table) -> Examples:
     """To predict. The labels are read too, if the table has them in full."""
     inputs, labels = _places(network, table)
-    known = None not in labels and not any("" in table.labels(place) for place in labels)
-    try:
-        encoded = encode(network.inputs, [_read(table, *pair) for pair in zip(inputs, network.inputs, strict=True)])
-    except InputError as error:
-        raise InputError(str(error) if table.source in str(error) else f"{table.source}: {error}") from None
-    targets = None
-    if known:
+    encoded, targets = _encoded(table, inputs, network.inputs), None
+    if labels and any(table.labels(labels[0])):
         try:
-            targets = encode(network.labels, [_read(table, *pair) for pair in zip(labels, network.labels, strict=True)])
+            targets = _encoded(table, labels, network.labels)
         except InputError as error:
             log.warning("The predictions are not scored. %s", error)
     return Examples(
@@ -73,31 +71,31 @@ def examples_for(network: Network, table: Table) -> Examples:
     )
 
 
-def _places(network: Network, table: Table) -> tuple[list[int], list]:
-    """The table's column for each input, and its column or None for each label."""
-    count, width, columns = len(network.inputs), len(table.names), [*network.inputs, *network.labels]
-    places = [table.heading(column.name) for column in columns]
-    if None not in places[:count]:
-        return [place for place in places[:count] if place is not None], places[count:]
-    if network.named and table.has_header:
-        name = columns[places.index(None)].name
-        raise InputError(
-            f"The network needs a column {name!r}, which {table.source} lacks. {suggestion(name, table.names)}"
-        )
-    if width == count:
-        return list(range(count)), [None]
-    numbers = [column.name for column in columns]
-    if all(name in map(str, range(1, width + 1)) for name in numbers):
-        return [int(name) - 1 for name in numbers[:count]], [int(name) - 1 for name in numbers[count:]]
-    if not network.named and width == len(columns):
-        return list(range(count)), list(range(count, width))
-    names = ", ".join(numbers[:count])
-    raise InputError(f"{table.source} has {width} columns. The network takes {count}, by name or in order: {names}.")
+def _places(network: Network, table: Table) -> tuple[list[int], list[int]]:
+    """The table's column for each input and, if it has them all, for each label."""
+    count, width = len(network.inputs), len(table.names)
+    names = [column.name for column in [*network.inputs, *network.labels]]
+    found = {name: place for name in names if (place := table.heading(name)) is not None}
+    if lacking := [name for name in names[:count] if name not in found]:
+        if network.named and table.has_header:
+            advice = suggestion(lacking[0], table.names)
+            raise InputError(f"The network needs a column {lacking[0]!r}, which {table.source} lacks. {advice}")
+        if width > count and set(names) <= set(map(str, range(1, width + 1))):
+            found = {name: int(name) - 1 for name in names}
+        elif width == count or (width == len(names) and not network.named):
+            found = dict(zip(names, range(width), strict=False))
+        else:
+            wanted = ", ".join(names[:count])
+            raise InputError(f"{table.source} has {width} columns. The network takes {count}, in this order: {wanted}.")
+    labelled = all(name in found for name in names)
+    return [found[name] for name in names[:count]], [found[name] for name in names[count:] if labelled]
 
 
-def _read(table: Table, place: int, column: Column) -> np.ndarray:
-    textual = column.kind == CLASS and isinstance(column.levels[0], str | bool)
-    return _texts(table, place) if textual else _numbers(table, place)
+def _encoded(table: Table, places: list[int], columns: Sequence[Column]) -> np.ndarray:
+    readers = (
+        _texts if each.kind == CLASS and isinstance(each.levels[0], str | bool) else _numbers for each in columns
+    )
+    return encode(columns, [read(table, place) for read, place in zip(readers, places, strict=True)])
 
 
 def _numbers(table: Table, column: int) -> np.ndarray:
@@ -112,4 +110,4 @@ def _texts(table: Table, column: int) -> np.ndarray:
         if is_missing(level) and level.lower() not in _MAY_BE_A_CLASS:
             where = table.where(int((codes == code).argmax()), column)
             raise InputError(f"{where}: the value is missing ({level}). If that is a class, give it another name.")
-    return np.array(levels)[codes]
+    return as_text(levels)[codes]

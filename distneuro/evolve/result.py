@@ -1,5 +1,6 @@
 """What every result of evolution has."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ _MOST_IN_A_LEGEND = 10
 class IslandResult(Result):
     migrations: dict[str, np.ndarray] = field(default_factory=dict)
     """The latest arrivals: `generation`, `source`, `target` and `cost`. `details["migrations"]` counts them all."""
+    generations: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The first few, and then eight for each doubling of the run."""
+    island_bests: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)))
+    """By those generations and by island: the lowest objective scored there so far."""
 
     def summary(self) -> list[str]:
         lines, details = super().summary(), self.details
@@ -42,16 +47,12 @@ class IslandResult(Result):
         return self.plot_islands(ax)
 
     def plot_islands(self, ax: Any = None) -> Any:
-        """Draw each island's best so far and, fainter, its mean against the evaluations; return the axes."""
-        ax, history = plotting.axes(ax), self.history
-        islands = [name.removesuffix("/best") for name in history if name.endswith("/best")]
-        for number, island in enumerate(islands):
-            (line,) = ax.plot(history["evaluations"], history[f"{island}/best"], ".-", ms=3, label=f"island {number}")
-            ax.plot(history["evaluations"], history[f"{island}/mean"], color=line.get_color(), alpha=0.3, lw=0.8)
-        ax.set_xscale("log")
-        if not any((history[f"{island}/best"] <= 0).any() for island in islands):
-            ax.set_yscale("log")
-        if len(islands) <= _MOST_IN_A_LEGEND:
-            ax.legend(frameon=False, fontsize=9)
-        plotting.label(ax, "Each island's best, and its mean (faint)", "evaluations", self.objective_name)
+        """Draw each island's best so far against the generations, and return the axes."""
+        ax = plotting.axes(ax)
+        lines = ax.plot(self.generations, self.island_bests, drawstyle="steps-post", marker=".", ms=3)
+        ax.set_xscale("log" if self.steps > 100 else "linear")
+        ax.set_yscale("log" if 0 < self.island_bests.min(initial=1.0) < math.inf else "linear")
+        if len(lines) <= _MOST_IN_A_LEGEND:
+            ax.legend(lines, [f"island {number}" for number in range(len(lines))], frameon=False, fontsize=9)
+        plotting.label(ax, "The best of each island so far", "generation", self.objective_name)
         return ax

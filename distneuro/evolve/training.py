@@ -18,10 +18,10 @@ from distneuro.evolve.network_result import NetworkResult, judged
 from distneuro.evolve.settings import Classic, Cma, MethodSettings
 from distneuro.islands.migration import Traffic
 
-ROUND_WORK = 2e9
-"""Weights times rows, summed over the evaluations of a part's longest round: about 0.1 s."""
-MOST_WORK = 1e12
-"""Of a part, in a run that ends by itself."""
+BREEDING_ROWS = 90
+"""Work is counted in weights times rows, about 3e10 a second. Breeding a genome costs as much as this many rows."""
+SHORTEST_ROUND, LONGEST_ROUND, LONGEST_RUN = 8e6, 2.5e9, 1.5e12
+"""Of a part. A shorter round would spend most of its time in Python. A run with a stop may be longer."""
 SOLVED = 1e-3
 PENALTY = 0.7
 FIRST_ROWS = 2048
@@ -47,6 +47,10 @@ class Training(Evolution[NetworkResult]):
             patience=60 + anatomy.genes // 2,
         )
         super().__init__(settings, species)
+        if not self.exact:
+            targets = anatomy.output_scaling.inward(anatomy.targets)
+            self._blind = rms(targets - targets.mean(axis=0))
+            self.least_step = 0.004 * self._blind
         self._staged = self.rows > 2 * FIRST_ROWS and not self.exact and not isinstance(settings, Classic)
 
     def __getstate__(self) -> State:
@@ -72,15 +76,17 @@ class Training(Evolution[NetworkResult]):
         if (rows := self._rows(driver["generations"])) != driver["rows"]:
             driver.update(rows=rows, cost=math.inf, record=math.inf)
         members = driver["size"] * math.ceil(driver["islands"] / len(driver["incoming"]))
-        work = members * self.species.genes * (rows + 12)
+        work = members * self.species.genes * (rows + BREEDING_ROWS)
         # Scoring a champion on a large table must stay a small part of a round.
-        longest = max(ROUND_WORK / work, 100 * self.rows / (rows * members))
-        generations = budget.length(driver["rounds"], math.ceil(longest), driver["size"] * driver["islands"])
+        longest = max(LONGEST_ROUND / work, 100 * self.rows / (rows * members))
+        # The first round is one generation, so that migrants cross between parts in the shortest run.
+        doublings = driver["rounds"] and driver["rounds"] - 1 + max(1, int(SHORTEST_ROUND / work).bit_length())
+        generations = budget.length(doublings, math.ceil(longest), driver["size"] * driver["islands"])
         driver["work"] += generations * work
-        reachable = rows == self.rows and budget.target < driver["cost"] * self.unit
+        goals = [goal for goal in (budget.target / self.unit, SOLVED) if goal < driver["cost"] and rows == self.rows]
         return {
             "turns": generations * driver["size"],
-            "target": budget.target / self.unit if reachable else -math.inf,
+            "target": max(goals, default=-math.inf),
             "rows": rows,
             "penalty": self._penalty(driver, budget) / rows,
         }
@@ -99,12 +105,15 @@ class Training(Evolution[NetworkResult]):
         return rms(self.anatomy.network(genome).respond(self.anatomy.encoded) - self.anatomy.targets)
 
     def settled(self, driver: State) -> bool:
-        if driver["work"] > MOST_WORK or (driver["cost"] <= SOLVED and driver["rows"] == self.rows):
+        if driver["work"] > LONGEST_RUN or driver["rows"] < self.rows:
+            return driver["work"] > LONGEST_RUN
+        if driver["cost"] <= SOLVED:
             return True
-        if self.exact:
-            return driver["doublings"] >= 7
         stalled = driver["generations"] - driver["gained_at"]
-        return driver["rows"] == self.rows and stalled >= max(self.species.patience, driver["gained_at"] // 2)
+        if self.exact or driver["relaxed_at"] is not None or self._is_blind(driver):
+            # Several doublings' worth of restarts.
+            return stalled >= max(12 * self.species.patience, driver["gained_at"] // 2)
+        return stalled >= max(self.species.patience, driver["gained_at"] // 2)
 
     def finish(self, driver: State, ask: Ask) -> NetworkResult:
         network = self.anatomy.network(driver["genome"])
@@ -114,14 +123,20 @@ class Training(Evolution[NetworkResult]):
         stage = generations // (4 * self.species.patience)
         return min(self.rows, FIRST_ROWS << min(stage, 40)) if self._staged else self.rows
 
+    def _is_blind(self, driver: State) -> bool:
+        """Hardly better than always answering with the mean: the table is noise, or it needs a larger search."""
+        return 0.98 * self._blind < driver["cost"] < math.inf
+
     def _penalty(self, driver: State, budget: Budget) -> float:
-        """It fades at each doubling if the islands stall short of a target, or at over half of a blind guess's error."""
+        """It fades at each doubling, once the islands have stalled short of a target or without learning anything."""
         if self.breeding.penalty is not None or self.exact:
             return self.breeding.penalty or 0.0
-        if driver["relaxed_at"] is None and driver["doublings"]:
-            blind = rms(self.exam.targets - self.exam.targets.mean(axis=0))
-            if budget.target > -math.inf or driver["cost"] > blind / 2:
-                driver["relaxed_at"] = driver["doublings"] - 1
-        return (
-            PENALTY if driver["relaxed_at"] is None else PENALTY * 0.125 ** (driver["doublings"] - driver["relaxed_at"])
+        if (
+            driver["relaxed_at"] is None
+            and driver["doublings"]
+            and (budget.target > -math.inf or self._is_blind(driver))
+        ):
+            driver["relaxed_at"] = driver["doublings"] - 1
+        return PENALTY / (
+            1 if driver["relaxed_at"] is None else 8.0 ** min(driver["doublings"] - driver["relaxed_at"], 20)
         )

@@ -57,7 +57,7 @@ class VectorSearch(Evolution[VectorResult]):
             dtype="float64",
             least_gain=1e-9,
             repels=False,
-            size=4 + int(3 * math.log(genes)) + 2,
+            size=max(8, 4 + int(3 * math.log(genes))),
             sigma=0.4,
             patience=30 + 4 * genes,
             full_covariance=genes <= MOST_FULL_GENES,

@@ -1,0 +1,202 @@
+"""Evolved networks beside evosax, pygmo, PyGAD and scikit-learn; islands against isolation; the textbook's table."""
+
+from benchmarks.harness import DATA, Table, Trial, arguments, expected_seconds, hardware, in_turn, one_core
+
+# isort: split
+import functools
+import itertools
+import math
+import statistics
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+import distneuro as dn
+from benchmarks.evolve_peers import Peer, evosax_peer, pygad_peer, pygmo_peer
+from distneuro.evolve.gates import truth_table
+from distneuro.evolve.settings import Classic, Cma, Genetic
+
+GATES = {"xor": (4, 4), "parity4": (8, 8), "mux6": (8, 8), "parity6": (8, 8)}
+EVOSAX = [("SimpleGA", 128), ("Sep_CMA_ES", 64), ("Sep_CMA_ES", 16), ("CMA_ES", 64)]
+SOLVED = 0.01
+
+
+def rows_of(name: str) -> tuple[np.ndarray, np.ndarray]:
+    if name == "spirals":
+        rows = np.array((DATA / "tables" / "two-spiral.train").read_text().split()[3:], float).reshape(-1, 3)
+        return rows[:, :2], rows[:, 2]
+    inputs, outputs = truth_table(name)
+    return np.column_stack([*inputs.values()]).astype(float), outputs.popitem()[1].astype(float)
+
+
+def contenders(gate: str) -> dict[str, Peer]:
+    """Compiled and warm. Ours is timed through the public call, from the arrays to the result."""
+    X, y = rows_of(gate)
+    widths = (X.shape[1], *GATES[gate], 1)
+
+    def ours(method: str, seed: int, target: float, budget: int) -> tuple[float, int]:
+        stop = dn.Stop(target=target, evaluations=budget)
+        result = dn.evolve_network(X, y, hidden=GATES[gate], method=method, seed=seed, stop=stop)
+        return result.objective, result.evaluations
+
+    peers = {f"distneuro {method}": functools.partial(ours, method) for method in ("cma", "ga")}
+    peers |= {f"evosax {name}, {size}": evosax_peer(name, size, X, y, widths) for name, size in EVOSAX}
+    peers |= {"pygmo sga": pygmo_peer(X, y, widths), "PyGAD": pygad_peer(X, y, widths)}
+    for peer in peers.values():
+        peer(0, -1.0, 256)
+    return peers
+
+
+def by_row(title: str, columns: dict[str, dict[str, Any]]) -> None:
+    table = Table(title, *columns)
+    for name in next(iter(columns.values())):
+        table.row(name, *(cells[name] for cells in columns.values()))
+
+
+def race(runners: dict[str, Peer], target: float, budgets: dict[str, float], seeds: int) -> dict[str, list[Trial]]:
+    calls = {name: functools.partial(peer, target=target, budget=int(budgets[name])) for name, peer in runners.items()}
+    return in_turn(calls, seeds)
+
+
+def paces(runners: dict[str, Peer], budgets: dict[str, float], seeds: int) -> dict[str, float]:
+    trials = race(runners, -1.0, budgets, seeds)
+    return {name: statistics.median(run.value[1] / run.seconds for run in runs) for name, runs in trials.items()}
+
+
+def peers(seeds: int, only: list[str] | None) -> None:
+    """Evaluations a second in runs of about 0.1 s, and the expected time to RMS 0.01 in runs of at most 0.4 s."""
+    rates, times = {}, {}
+    for gate in only or GATES:
+        with one_core():
+            runners = contenders(gate)
+        rough = paces(runners, dict.fromkeys(runners, 4096), 1)
+        pace = paces(runners, {name: 0.1 * each for name, each in rough.items()}, 5)
+        rates[gate], times[gate] = {name: each / 1e6 for name, each in pace.items()}, {}
+        for name, runs in race(runners, SOLVED, {name: 0.4 * each for name, each in pace.items()}, seeds).items():
+            hits, seconds = (
+                sum(run.value[0] <= SOLVED for run in runs),
+                expected_seconds(runs, lambda v: v[0] <= SOLVED),
+            )
+            times[gate][name] = f"{float(f'{1e3 * seconds:.3g}'):g} ({hits})" if hits else "none"
+    by_row("Million evaluations a second", rates)
+    by_row(f"Expected ms to RMS 0.01 (solved of {seeds})", times)
+
+
+def hard(seeds: int, only: list[str] | None) -> None:
+    """Default layers and settings, until RMS 0.03 or for 60 s. With no row wrong at the end, a run counts."""
+    table = Table("Problem", "Network", "No row wrong", "Median s", "Longest s")
+    dn.evolve_network("xor")
+    for name in only or ["parity8", "mux11", "spirals"]:
+        X, y = rows_of(name)
+        stop = dn.Stop(target=min(0.03, 0.5 / math.sqrt(len(y))), seconds=60)
+        with one_core():
+            runs = [dn.evolve_network(X, y, seed=seed, stop=stop) for seed in range(seeds)]
+        right, seconds = sum(not run.details["rows_wrong"] for run in runs), [run.seconds for run in runs]
+        table.row(name, "-".join(map(str, runs[0].network.widths)), right, statistics.median(seconds), max(seconds))
+
+
+def accuracy(seeds: int, only: list[str] | None) -> None:
+    """Mean score on a held-out 30%. scikit-learn's networks have their defaults, and standardised inputs."""
+    from sklearn import datasets
+    from sklearn.model_selection import train_test_split
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    warnings.simplefilter("ignore")
+    table = Table("Table", "EvolvedClassifier, %", "MLPClassifier, %")
+    for name in only or ["iris", "breast_cancer", "wine", "digits"]:
+        X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+        scores = []
+        for seed in range(seeds):
+            train, test, taught, asked = train_test_split(X, y, test_size=0.3, random_state=seed, stratify=y)
+            peer = make_pipeline(StandardScaler(), MLPClassifier(random_state=seed))
+            models = dn.EvolvedClassifier(random_state=seed), peer
+            scores.append([100 * model.fit(train, taught).score(test, asked) for model in models])
+        table.row(name, *np.mean(scores, axis=0).tolist())
+
+
+def actors(seeds: int, only: list[str] | None) -> None:
+    """Evaluations a second in runs of 3 s, the start of Ray left out."""
+    table = Table("Gate", "One actor, thousand a second", "Two actors", "Ratio")
+    for gate in only or ["parity6", "mux11"]:
+        rates: dict[int, list[float]] = {1: [], 2: []}
+        dn.evolve_network(gate, workers=2, stop=dn.Stop(rounds=3))
+        for seed, workers in itertools.product(range(seeds), rates):
+            # Islands that double in size would change the work of an evaluation as the run goes.
+            result = dn.evolve_network(gate, method=Cma(restart=0), seed=seed, workers=workers, stop=dn.Stop(seconds=3))
+            rates[workers].append(result.evaluations / result.seconds / 1e3)
+        one, two = map(statistics.median, rates.values())
+        table.row(gate, one, two, two / one)
+
+
+def effort(solve: Callable[..., Any], seeds: int, target: float, budget: int) -> str:
+    """The expected thousands of evaluations to the target, and the runs that reached it."""
+    runs = [solve(seed=seed, stop=dn.Stop(target=target, evaluations=budget)) for seed in range(seeds)]
+    hits = sum(run.objective <= target for run in runs)
+    return f"{sum(run.evaluations for run in runs) / hits / 1e3:.3g} ({hits})" if hits else "none"
+
+
+def rastrigin(x: np.ndarray) -> np.ndarray:
+    return ((x - 1) ** 2 + 10 - 10 * np.cos(2 * np.pi * x)).sum(axis=1)
+
+
+def rosenbrock(x: np.ndarray) -> np.ndarray:
+    return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(axis=1)
+
+
+def migration(seeds: int, only: list[str] | None) -> None:
+    """Four islands with and without migration, and one population of their joint size or of an island's."""
+    problems = {name: (functools.partial(dn.evolve_network, name), SOLVED) for name in ("mux6", "parity6")}
+    for loss in (rosenbrock, rastrigin):
+        problems[loss.__name__] = functools.partial(dn.evolve_vector, loss, [(-5, 5)] * 10, batched=True), 1e-6
+    layouts = {"Ring": (4, 4, "ring"), "Isolated": (4, 4, "unconnected"), "One, joint": (1, 4, "ring")}
+    layouts["One, small"] = (1, 1, "ring")
+    table = Table("Problem", "Method", *layouts)
+    for name, (kind, size) in itertools.product(only or problems, [(Cma, 16), (Genetic, 32)]):
+        solve, target = problems[name]
+        methods = (kind(islands=n, population=times * size, topology=way) for n, times, way in layouts.values())
+        table.row(
+            name, kind.name, *(effort(functools.partial(solve, method=m), seeds, target, 300_000) for m in methods)
+        )
+
+
+def reference_runs() -> Iterable[tuple[str, Classic, float]]:
+    preset = yaml.safe_load((Path(__file__).parents[1] / "conf/evolve/preset/gate_table.yaml").read_text())
+    for run in preset["runs"]:
+        own = {key.removeprefix("method."): value for key, value in run.items() if key.startswith("method.")}
+        yield run["gate"], Classic(**own), run["stop.target"]
+
+
+def reference(seeds: int, only: list[str] | None) -> None:
+    """The preset `gate_table`: seed 0 beside the reference, and how many seeds meet it."""
+    header = "Generations", "Population", "Mutation", "Crossover", "Reference error", "Our error", "Our generations"
+    table = Table("Gate", *header, f"Met, of {seeds}")
+    for gate, method, error in reference_runs():
+        runs = [dn.evolve_network(gate, method=method, seed=seed, stop=dn.Stop(target=error)) for seed in range(seeds)]
+        given = f"{method.generations:,}", f"{method.population:,}", method.mutation, method.crossover, f"{error:g}"
+        table.row(gate, *given, runs[0].objective, runs[0].steps, sum(run.objective <= error for run in runs))
+
+
+def claims(seeds: int, only: list[str] | None) -> None:
+    """The median RMS error of the textbook GA after 200 generations of 200 members."""
+    shares = [0.1, 0.25, 0.5, 0.9]
+    for gate in only or ["xor"]:
+        table = Table(f"{gate}: mutation", *(f"crossover {share}" for share in shares))
+        for mutation in [0.01, 0.05, 0.1, 0.2, 0.4]:
+            methods = (Classic(generations=200, population=200, mutation=mutation, crossover=each) for each in shares)
+            errors = (
+                [dn.evolve_network(gate, method=m, seed=seed).objective for seed in range(seeds)] for m in methods
+            )
+            table.row(mutation, *(f"{statistics.median(each):.2g}" for each in errors))
+
+
+if __name__ == "__main__":
+    suites = {suite.__name__: suite for suite in (peers, hard, accuracy, actors, migration, reference, claims)}
+    given = arguments(__doc__, suites, seeds=20).parse_args()
+    print(hardware("evosax", "jax", "pygmo", "pygad", "scikit-learn"))
+    suites[given.suite](given.seeds, given.only)

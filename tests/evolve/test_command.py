@@ -1,0 +1,104 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import distneuro as dn
+from distneuro.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def evolve(*words, out="run"):
+    return main(["evolve", *words, f"out={out}", "tracking.enabled=false", "workers=0"])
+
+
+def rows_of(path, delimiter=","):
+    with Path(path).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter=delimiter))
+
+
+def result_of(folder):
+    return json.loads(Path(folder, "result.json").read_text())
+
+
+def write_customers(path="customers.csv", rows=120):
+    rng, lines = np.random.default_rng(0), ["customer_id,name,plan,churned,Umsatz (€),months"]
+    for row in range(rows):
+        plan, spend, months = rng.choice(["basic", "plus", "=pro"]), rng.uniform(10, 900), rng.integers(1, 60)
+        churned = "yes" if plan == "basic" and months < 35 else "no"
+        lines.append(f"{1000 + row},Person {row},{plan},{churned},{spend:.2f},{months}")
+    Path(path).write_text("\n".join(lines), encoding="utf-8")
+
+
+def test_a_gate_run_prints_its_truth_table_and_leaves_its_files(capsys):
+    assert evolve("gate=xor") == 0
+    assert "a  b  xor  predicted_xor  output_xor" in capsys.readouterr().out
+    assert [row["predicted_xor"] for row in rows_of("run/predictions.csv")] == list("0110")
+    assert len(rows_of("run/migrations.csv")) == result_of("run")["details"]["migrations"] > 0
+    assert dn.Network.load("run/network.npz").predict([[0, 1], [1, 1]]).round().tolist() == [1, 0]
+    assert {"surface.png", "islands.png"} <= {path.name for path in Path("run").iterdir()}
+
+
+def test_a_table_is_learned_and_new_rows_are_predicted(capsys):
+    write_customers()
+    assert evolve("customers.csv", "label=churned") == 0
+    assert "'customer_id', 'name'" in capsys.readouterr().err
+    rows, result = rows_of("run/predictions.csv"), result_of("run")
+    errors = np.array([float(row["output_churned_yes"]) - (row["churned"] == "yes") for row in rows])
+    held = np.array([row["held_out"] == "1" for row in rows])
+    assert result["objective"] == pytest.approx(np.sqrt(np.mean(errors[~held] ** 2)))
+    assert held.sum() == 24 and result["details"]["held_out_accuracy"] > 0.9
+
+    Path("new.csv").write_text("months;plan;Umsatz (€);note\n3;basic;20,5;a\n50;=pro;400;b\n", encoding="utf-8")
+    assert evolve("new.csv", "network=run/network.npz", out="new") == 0
+    predicted = [(row["plan"], row["predicted_churned"]) for row in rows_of("new/predictions.csv", ";")]
+    assert predicted == [("basic", "yes"), ("'=pro", "no")]
+    assert result_of("new")["objective"] is None
+
+    assert evolve("customers.csv", "network=run", out="again") == 0
+    assert result_of("again")["objective"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+
+
+def test_several_labels_may_mix_classes_and_numbers():
+    write_customers()
+    assert evolve("customers.csv", "label=plan,Umsatz (€)", "columns=months", "hidden=3,2", "stop.steps=5") == 0
+    assert result_of("run")["details"]["layers"] == [1, 3, 2, 4]
+    assert {"predicted_plan", "predicted_Umsatz (€)", "output_plan_plus"} <= rows_of("run/predictions.csv")[0].keys()
+
+
+def test_a_table_without_a_header_is_read_and_predicted_by_position():
+    Path("and.csv").write_text("0,0,0\n0,0,1\n0,1,0\n1,1,1\n")
+    assert evolve("and.csv", "label=1") == 0
+    for name, text in [("whole", "0,1,1\n1,0,1\n"), ("inputs", "1,1\n0,1\n")]:
+        Path("new.csv").write_text(text)
+        assert evolve("new.csv", "network=run/network.npz", out=name) == 0
+        assert [row["predicted_1"] for row in rows_of(f"{name}/predictions.csv")] == ["1", "0"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "message"),
+    [
+        ("a,b,y\n1,2,0\n3,,1\n4,5,1\n", [], "line 3, column 'b'"),
+        ("a,b,y\n1,u,0\n3,,1\n4,v,1\n", [], "line 3, column 'b'"),
+        ("a,b,y\n1,2,no\n3,4,N/A\n4,5,yes\n", [], "line 3, column 'y'"),
+        ("a,b,kept\n1,2,0\n3,4,1\n", ["label=kep"], "Did you mean 'kept'"),
+        ("a,b,y\n1,2,0\n3,4,1\n", ["columns=a,c"], "'c'"),
+        ("a,b,y\n1,2,0\n3,4,1\n", ["columns=a,y"], "both an input and a label"),
+        ("a,a,y\n1,2,0\n3,4,1\n", [], "2 columns named 'a'"),
+        ("y\n0\n1\n", [], "one input column"),
+        ("a,b,y\n1,2,0\n3,4,1\n", ["holdout=0.1"], "holdout=0.1"),
+        ("a,b,y\n1,2,0\n3,4,1\n", ["gate=or"], "gate="),
+        ("a,b,y\n1,2,0\n3,4,1\n", ["network=t.csv"], "not a distneuro network"),
+        ("a,b,y\n1,2,0\n3,4,1\n", ["hidden=1000,1000"], "the limit is"),
+    ],
+)
+def test_a_mistake_is_named(text, words, message, capsys):
+    Path("t.csv").write_text(text)
+    assert evolve("t.csv", *words) == 2
+    assert message in capsys.readouterr().err
