@@ -5,14 +5,13 @@ import re
 import pyarrow.compute as pc
 
 from distneuro.errors import InputError
-from distneuro.tables.delimited import split_rows
+from distneuro.tables.delimited import split_rows, without_spaces_before_quotes
 from distneuro.tables.table import Table
 from distneuro.tables.text import excerpt
 
 _DATA = re.compile(r"^[ \t]*@data[ \t]*(?:%.*)?$", re.IGNORECASE | re.MULTILINE)
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))\s*(\S.*)""", re.IGNORECASE)
 _COMMENT = re.compile(r"^[ \t]*%.*", re.MULTILINE)
-_SPACE_BEFORE_QUOTE = re.compile(r"""(^|,)[ \t]+(?=['"])""", re.MULTILINE)
 
 
 def read_arff(text: str, source: str) -> Table:
@@ -34,8 +33,8 @@ def read_arff(text: str, source: str) -> Table:
     if body.lstrip().startswith("{"):
         raise InputError(f"{source} is a sparse ARFF file. Save it in the dense form, or as CSV.")
     quote = "'" if "'" in body else '"'
-    if quote in body:
-        body = _SPACE_BEFORE_QUOTE.sub(r"\1", body)
+    if f" {quote}" in body:
+        body = without_spaces_before_quotes(body, ",", quote)
     cells, lines = split_rows(body, len(head), len(names), source, ",", quote_char=quote, escape_char="\\")
     cells = [pc.if_else(pc.equal(pc.utf8_trim_whitespace(column), "?"), "", column) for column in cells]
     return Table(source=source, cells=cells, lines=lines, headings=names, decimal=".", nominal=frozenset(nominal))

@@ -3,6 +3,7 @@
 import csv
 import io
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -57,6 +58,8 @@ def read_delimited(text: str, source: str, kind: str, header: bool | None) -> Ta
     body = text[sum(map(len, head[: line - 1])) :]
     if sample.delimiter == " ":
         body = "\n".join(map(_single_spaced, body.split("\n")))
+    elif f'{sample.delimiter} "' in body:
+        body = without_spaces_before_quotes(body, sample.delimiter, '"')
     cells, lines = split_rows(body, line, sample.width, source, sample.delimiter)
     _check_rows_above(sample, first, has_header, cells, source)
     headings = _headings(sample, first, source) if has_header else None
@@ -105,6 +108,12 @@ def split_rows(
     return cells, lines[kept]
 
 
+def without_spaces_before_quotes(text: str, delimiter: str, quote: str) -> str:
+    """Arrow takes a quote for one only at the very start of a cell."""
+    quoted = f"{quote}(?:[^{quote}]|{quote}{quote})*+{quote}"
+    return re.sub(f"(^|[{delimiter}]) *({quoted})", r"\1\2", text, flags=re.MULTILINE)
+
+
 def _is_harmless(line: str, delimiter: str) -> bool:
     """Whether a line with the wrong number of cells is blank, or a comment."""
     return "\n" not in line and (not line.replace(delimiter, "").strip(" \t\x1a") or line.lstrip().startswith("# "))
@@ -133,7 +142,7 @@ def _head(text: str) -> list[str]:
 def _sample(head: Sequence[str], delimiter: str) -> _Sample:
     if delimiter == " ":
         head = [" ".join(line.split()).replace("# ", "#\u00a0", 1) + "\n" for line in head]
-    reader = csv.reader(io.StringIO("".join(head)), delimiter=delimiter)
+    reader = csv.reader(io.StringIO("".join(head)), delimiter=delimiter, skipinitialspace=True)
     rows: list[Row] = []
     lines = [1]
     with suppress(csv.Error):  # a cell of over 128 kB ends the sample
@@ -187,7 +196,7 @@ def _check_rows_above(sample: _Sample, first: int, has_header: bool, cells: Sequ
         if not has_header and len(sample.rows[index]) != sample.width:
             counts_the_rows = row[0] == str(pc.sum(pc.not_equal(cells[0], "")).as_py())
             adjoins = len(row) > 1 and index == first - 1 and sample.delimiter != " "
-            if (adjoins or 2 * sum(map(is_number, row)) > len(row)) and not counts_the_rows:
+            if (adjoins or 2 * sum(map(is_number, row)) >= len(row)) and not counts_the_rows:
                 cause = _miscounted(len(sample.rows[index]), sample.width)
                 raise InputError(f"{source}, line {sample.lines[index]}: {cause}.")
     if above:

@@ -81,8 +81,10 @@ def _names_columns(row: Row, numeric: Sequence[int], lower: Sequence[Row]) -> bo
     if len(counts) < 2 or len(counts) + words < len(above) or any(b != a + 1 for a, b in pairwise(counts)):
         return False
     blank_corner = not row[0].strip() and all(other[0].strip() for other in lower)
-    fractions = counts[0] == 0 and not any(other[column].strip().isdecimal() for other in lower for column in numeric)
-    return bool(words) or (counts[0] <= 1 and blank_corner and len(counts) == len(lower[0]) - 1) or fractions
+    if words or (counts[0] <= 1 and blank_corner and len(counts) == len(lower[0]) - 1):
+        return True
+    below = [other[column].strip() for other in lower for column in numeric]
+    return (counts[0] == 0 or 1900 <= counts[0] < 2100) and len(below) >= 8 and not any(map(str.isdecimal, below))
 
 
 def _is_title(row: Row, following: Sequence[Row], numeric: Sequence[int], lower: Sequence[Row]) -> bool:
@@ -93,8 +95,8 @@ def _is_title(row: Row, following: Sequence[Row], numeric: Sequence[int], lower:
         if _names_columns(other, numeric, lower) and len(other) == len(lower[0]):
             if is_comment(row) or len(row) != len(other) or len(filled(other)) > len(filled(row)):
                 return True
-            if len(filled(other)) == len(filled(row)):
-                return not filled(following[0]) and filled(other) != filled(row)
+            if len(filled(other)) == len(filled(row)) and not filled(following[0]) and filled(other) != filled(row):
+                return True
     return len(filled(row)) == 1 < len(filled(lower[0])) and bool(row[0].strip())
 
 

@@ -45,8 +45,12 @@ def missing(cells: pa.Array) -> np.ndarray:
     return flags(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)))
 
 
-def plain(cells: pa.Array) -> np.ndarray | None:
-    """The values, if every cell is a number as programs write it: five times as fast as `parse`."""
+def plain(cells: pa.Array, mark: str) -> np.ndarray | None:
+    """The values, if every cell is a bare number with this decimal mark: several times as fast as `parse`."""
+    if mark == ",":
+        if flags(pc.match_substring(cells, ".")).any():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
     try:
         return pc.cast(cells, pa.float64()).to_numpy()
     except pa.ArrowInvalid:

@@ -5,14 +5,17 @@ from typing import Any
 
 from distneuro.settings import Settings, setting
 
+# The words serve in a sweep, where a comma separates values.
+MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
 
 @dataclass(frozen=True, kw_only=True)
 class TableKeys(Settings):
     """What a table cannot always say for itself."""
 
     header: bool | None = setting(None, "whether a table's first row names its columns; unset: judged from its cells")
-    decimal: str | None = setting(None, "a table's decimal mark; unset: judged from its numbers", choices=(".", ","))
-    sheet: str | None = setting(None, "a workbook's sheet, by name or number; unset: the first that has cells")
+    decimal: str | None = setting(None, "a table's decimal mark; unset: judged from its numbers", choices=tuple(MARKS))
+    sheet: str | None = setting(None, "a workbook's sheet, by name or number; unset: the first with numbers")
 
     def table_options(self) -> dict[str, Any]:
         """The keywords for `read_table`."""

@@ -157,8 +157,8 @@ class Table:
     def _parse(self, column: int) -> np.ndarray:
         cells = self._trimmed(column)
         # Semicolons and tabs come from spreadsheets, which may write 1.234 for a thousand and more.
-        points = self.evident_decimal == "." if self.delimiter in (";", "\t") else self.decimal != ","
-        if points and (values := numerals.plain(cells)) is not None:
+        mark = self.evident_decimal if self.delimiter in (";", "\t") else self.decimal or "."
+        if mark and (values := numerals.plain(cells, mark)) is not None:
             return values
         return numerals.parse(cells, self.decimal or numerals.evident_mark(cells) or self._likely_mark(cells, column))
 
@@ -172,7 +172,7 @@ class Table:
             return usual
         raise InputError(
             f"{self.where(row, column)}: {excerpt(cell)} may have a decimal mark or a thousands separator. "
-            "Give the decimal mark with decimal=. or decimal=,"
+            "Give the decimal mark with decimal=point or decimal=comma."
         )
 
     def _not_a_number(self, row: int, column: int) -> InputError:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from distneuro.errors import InputError, SettingError, suggestion
+from distneuro.errors import InputError, SettingError, UserError, suggestion
 from distneuro.tables import layout
 from distneuro.tables.table import Table
 from distneuro.tables.text import MOST_BYTES, folded
@@ -27,7 +27,9 @@ def read_workbook(content: bytes, source: str, header: bool | None, sheet: str |
     try:
         _check_size(content, source)
         values = _sheet_values(CalamineWorkbook.from_filelike(io.BytesIO(content)), source, sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except UserError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OSError) as error:
         raise InputError(f"{source} is damaged, has a password, or is not a workbook ({error}).") from error
     columns = [[_text(value) for value in column] for column in zip(*values, strict=True)]
     top = next((index for index, row in enumerate(values) if layout.filled([_text(value) for value in row])), None)
@@ -72,14 +74,25 @@ def _sheet_values(book: CalamineWorkbook, source: str, sheet: str | None) -> lis
         known = {str(number): name for number, name in enumerate(names, 1)} | {folded(name): name for name in names}
         if folded(sheet) not in known:
             raise SettingError(f"{source} has no sheet {sheet!r}. {suggestion(sheet, names)}")
-        return book.get_sheet_by_name(known[folded(sheet)]).to_python(skip_empty_area=False)
+        return _rows(book, known[folded(sheet)])
     visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    chosen = ""
+    values: list[list[Any]] = []
     for name in visible:
-        if values := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
-            if len(visible) > 1:
-                log.info("%s has %d sheets. Reading %r; sheet= chooses another.", source, len(visible), name)
-            return values
-    return []
+        rows = _rows(book, name)
+        # A cover sheet has words, and at most a lone figure such as a date.
+        has_numbers = sum(any(isinstance(value, float) for value in row) for row in rows[: layout.SAMPLE_ROWS]) > 1
+        if has_numbers or not values:
+            chosen, values = name, rows
+        if has_numbers:
+            break
+    if len(visible) > 1:
+        log.info("%s has %d sheets. Reading %r; sheet= chooses another.", source, len(visible), chosen)
+    return values
+
+
+def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    return book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
 
 
 def _text(value: Any) -> str:

@@ -49,6 +49,8 @@ def write_table(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray], b
 
 def table_of(frame: Any, source: str) -> Table:
     """A data frame or a mapping of columns as a table, with the cells that would be written for it."""
+    if hasattr(frame, "reset_index") and frame.index.dtype.kind == "O":  # pandas keeps rows' names in the index
+        frame = frame.reset_index()
     headings = list(getattr(frame, "columns", frame))
     columns = [frame[heading] for heading in headings]
     cells = [_cells(each if isinstance(each, list) else np.asarray(each), ".") for each in columns]

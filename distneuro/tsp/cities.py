@@ -1,8 +1,9 @@
 """How the user knows the cities: their names, their rows, and where they are drawn."""
 
 import functools
+import itertools
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from distneuro.tables.table import Table
 
 _MOST_SUGGESTED = 20_000
+_SEVERAL = -1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,15 +38,18 @@ class Cities:
         return [self.table.labels(column) for column in self.name_columns] if self.table else []
 
     @functools.cached_property
-    def _lookups(self) -> list[dict[str, list[int]]]:
-        """For each name column, the cities by name as typed; then the same without regard to case."""
-        lookups: list[dict[str, list[int]]] = []
-        for spell in (str, folded):
-            for names in self.namings:
-                lookups.append({})
-                for city, name in enumerate(names):
-                    lookups[-1].setdefault(spell(name), []).append(city)
-        return lookups
+    def _built_lookups(self) -> dict[tuple[Callable[[str], str], int], dict[str, int]]:
+        return {}
+
+    def _lookups(self) -> Iterator[tuple[Callable[[str], str], dict[str, int]]]:
+        """The cities by name as typed, for each name column; then without regard to case. Each is built on demand."""
+        spellings: list[Callable[[str], str]] = [str, folded]
+        for spell, column in itertools.product(spellings, range(len(self.namings))):
+            if (spell, column) not in self._built_lookups:
+                lookup = self._built_lookups[spell, column] = {}
+                for city, name in enumerate(map(spell, self.namings[column])):
+                    lookup[name] = _SEVERAL if name in lookup else city
+            yield spell, self._built_lookups[spell, column]
 
     def name(self, city: int) -> str:
         return (self.namings[0][city] if self.namings else "") or str(city + self.first_number)
@@ -74,11 +79,10 @@ class Cities:
             if name.isdecimal() and len(name) < 20 and self.first_number <= int(name) <= last:
                 return int(name) - self.first_number
             raise SettingError(f"{key} names {name!r}, but the cities are numbered {self.first_number} to {last}.")
-        for lookup in self._lookups:
-            match lookup.get(name) or lookup.get(folded(name)):
-                case [only]:
-                    return only
-                case [_, *others]:
-                    raise SettingError(f"{key} names {name!r}, and {len(others) + 1} cities have that name.")
+        for spell, lookup in self._lookups():
+            if (found := lookup.get(spell(name))) == _SEVERAL:
+                raise SettingError(f"{key} names {name!r}, and several cities have that name.")
+            if found is not None:
+                return found
         known = [each for names in self.namings for each in names[:_MOST_SUGGESTED]]
         raise SettingError(f"{key} names {name!r}, which is not a city. {suggestion(name, known)}")

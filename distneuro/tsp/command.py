@@ -1,5 +1,6 @@
 """`distneuro tsp`."""
 
+import logging
 from dataclasses import fields
 
 from distneuro.engine.method import Method
@@ -8,12 +9,16 @@ from distneuro.tsp.example import random_cities, ten_cities
 from distneuro.tsp.load import load_instance
 from distneuro.tsp.methods import build
 from distneuro.tsp.result import TspResult
-from distneuro.tsp.settings import EXAMPLE_CITIES, TspKeys
+from distneuro.tsp.settings import TspKeys
+
+log = logging.getLogger(__name__)
 
 
 def prepare(keys: TspKeys, settings: Settings) -> Method[TspResult]:
     options = {each.name: getattr(keys, each.name) for each in fields(TspKeys)}
     source, example, count = map(options.pop, ("input", "example", "cities"))
     if source is None and keys.matrix is None:
-        source = ten_cities() if example == "ten" else random_cities(count or EXAMPLE_CITIES)
+        source = ten_cities() if example == "ten" else random_cities(count)
+    elif (example, count) != (TspKeys.example, TspKeys.cities):
+        log.info("A file is given, so example and cities have no effect.")
     return build(load_instance(source, **options), settings)

@@ -1,5 +1,6 @@
 """Costs from a table: a square one, labelled or not, or a list of from, to and cost."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from distneuro.errors import InputError, SettingError, suggestion
+from distneuro.tables.numerals import is_missing, is_number
 from distneuro.tables.read import read_table
 from distneuro.tables.table import Table
 from distneuro.tables.write import table_of
@@ -16,6 +18,8 @@ from distneuro.tsp.arrays import real_array
 from distneuro.tsp.costs import Costs, check_costs, costs_from_array, counts_up, positions
 from distneuro.tsp.limits import check_size
 from distneuro.tsp.settings import ReadingKeys
+
+log = logging.getLogger(__name__)
 
 _ENDS = [
     ("from", "to"),
@@ -79,9 +83,11 @@ def _starts_with_labels(table: Table, stops: int | None) -> bool:
         return True
     # The first row and column of a symmetric matrix also agree. Its corner, though, is like the rest of its diagonal.
     corner, own_cost = top[0], table.row(1 + table.labels(0)[1:].index(labels[0]))[1]
+    if not all(label.isdecimal() and len(label) < 19 for label in labels):
+        return False
     if corner != own_cost:
-        return not corner or corner[0].isalpha()
-    if corner or not all(label.isdecimal() and len(label) < 19 for label in labels):
+        return not corner or not (is_number(corner) or is_missing(corner))
+    if corner:
         return False
     if len(labels) > 3 and all(a < b for a, b in pairwise(map(int, labels))):
         raise InputError(f"{table.where(0)} may hold labels or costs. Say which with header=true or header=false.")
@@ -91,9 +97,8 @@ def _starts_with_labels(table: Table, stops: int | None) -> bool:
 def _square(table: Table) -> Costs:
     size, width = len(table), len(table.names)
     check_size(size, table.source, matrix=True)
-    labelled_rows = width == size + 1 and (table.has_header or not table.is_numeric(0))
-    if width - labelled_rows != size:
-        columns = width - (not table.is_numeric(0))
+    labelled_rows = (table.has_header and width == size + 1) or not (table.is_numeric(0) or size == width == 1)
+    if (columns := width - labelled_rows) != size:
         raise InputError(
             f"{table.where(size - 1)}: the matrix ends with {size} rows and {columns} columns of costs. "
             "It must be square, or a list with the headings from, to and cost."
@@ -111,8 +116,10 @@ def _square(table: Table) -> Costs:
         _check_distinct([table.names[1 + column] for column in order], table.source)
         columns_of = columns_of[order]
     values = _values(table, columns_of.tolist())
-    if labels is None and size == 3 and len(set(values.diagonal())) > 1:
-        raise InputError(f"{table.source} may be a matrix or a list of edges. Add a header: labels, or from,to,cost.")
+    if not labelled_rows and len(set(np.nan_to_num(values.diagonal(), nan=0, posinf=0))) > 1:
+        if size == 3:
+            raise InputError(f"{table.source} may be a matrix or a list of edges. Label its rows, or head it from,to.")
+        log.warning("%s has costs on its diagonal, which no tour uses. Are its rows in order?", table.source)
     np.fill_diagonal(values, 0)
     check_costs(values, lambda row, column: table.where(row, columns_of[column]))
     return Costs(table.source, values, labels)
@@ -127,7 +134,7 @@ def _check_distinct(labels: Sequence[str], source: str) -> None:
 def _values(table: Table, columns: Sequence[int]) -> np.ndarray:
     """A blank cell forbids its edge. A NaN stays, to be refused: it comes from a calculation that went wrong."""
     values = table.numbers(columns, missing=np.inf, infinite=True)
-    for place in np.flatnonzero(values.max(axis=0) == np.inf):
+    for place in np.flatnonzero(values.max(axis=0) == np.inf).tolist():
         values[table.holds(columns[place], "nan"), place] = np.nan
     return values
 

@@ -49,7 +49,7 @@ def positions(names: Sequence[str], labels: Sequence[str]) -> np.ndarray:
     """Where each name is among the labels, as typed or else in any letter case; -1 where it is not."""
     exact = {label: index for index, label in enumerate(labels)}
     loose: dict[str, int] = {}
-    for label, index in exact.items():
+    for label, index in () if all(map(exact.__contains__, names)) else exact.items():
         loose[folded(label)] = -1 if folded(label) in loose else index
     return np.array([exact[name] if name in exact else loose.get(folded(name), -1) for name in names], np.int64)
 
@@ -78,6 +78,9 @@ def joined(costs: Costs, cities: Cities, size: int, source: str) -> Costs:
         advice = suggestion(names[city], costs.labels)
         raise InputError(f"{place}: {names[city]!r} is not among the labels of {costs.source}. {advice}")
     if unused := len(costs.labels) - len(set(order.tolist())):
+        headings = [cities.table.names[column] for column in cities.name_columns] if cities.table else []
+        if lost := [name for name in headings if name in costs.labels and name not in names and not name.isdecimal()]:
+            raise InputError(f"{source} starts with {lost[0]!r}, which is a city in {costs.source}. Set header=false.")
         log.info("%s has %d cities that %s does not list; they are left out.", costs.source, unused, source)
     return costs._replace(values=costs.values[np.ix_(order, order)], labels=names)
 

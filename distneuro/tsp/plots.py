@@ -11,6 +11,7 @@ from distneuro.tsp.instance import Instance
 from distneuro.tsp.metric import GEO, GREAT_CIRCLE
 
 _MOST_NAMED = 60
+_MOST_NUMBERED = 30
 _MOST_MARKED = 5000
 _PIECE = 2000
 
@@ -58,8 +59,10 @@ def _draw_map(ax: Any, instance: Instance, tour: np.ndarray) -> None:
     route = points[np.append(tour, tour[0]) if instance.closed else tour]
     width = min(max(40 / math.sqrt(instance.size), 0.1), 1.4)
     # The renderer's time and memory grow faster than the length of one line.
-    pieces = [route[first : first + _PIECE + 1] for first in range(0, len(route), _PIECE)]
-    ax.add_collection(LineCollection(pieces, colors=plotting.INK, linewidths=width))
+    lines = _around_the_globe(route) if instance.cities.globe else [route]
+    pieces = [line[first : first + _PIECE + 1] for line in lines for first in range(0, len(line), _PIECE)]
+    ax.add_collection(LineCollection(pieces, colors=plotting.INK, linewidths=width), autolim=False)
+    ax.update_datalim(points)
     if instance.size <= _MOST_MARKED:
         ax.plot(*points.T, "o", color=plotting.INK, markersize=2.5 * width, markeredgewidth=0)
     for origin, destination in instance.fixed[:_MOST_MARKED]:
@@ -67,13 +70,24 @@ def _draw_map(ax: Any, instance: Instance, tour: np.ndarray) -> None:
     ax.plot(*route[0], "o", color=plotting.ACCENT, markersize=8)
     if not instance.closed:
         ax.plot(*route[-1], "s", color=plotting.ACCENT, markersize=8)
-    if instance.size <= _MOST_NAMED:
+    if instance.size <= (_MOST_NAMED if instance.cities.name_columns else _MOST_NUMBERED):
         _name_cities(ax, instance, points)
+    if instance.size <= _MOST_NAMED and not instance.symmetric:
         arrow = {"arrowstyle": "-|>", "color": plotting.INK, "linewidth": 0, "mutation_scale": 14}
-        for origin, destination in () if instance.symmetric else pairwise(route):
+        for origin, destination in (leg for line in lines for leg in pairwise(line)):
             ax.annotate("", 0.4 * origin + 0.6 * destination, origin, arrowprops=arrow)
     ax.set_aspect(aspect, adjustable="datalim")
     ax.autoscale_view()
+
+
+def _around_the_globe(route: np.ndarray) -> list[np.ndarray]:
+    """The route, cut so that a leg round the back leaves the map on one side and enters on the other."""
+    lines, first, entry = [], 0, route[:0]
+    for leg in np.flatnonzero(np.abs(np.diff(route[:, 0])) > 180).tolist():
+        turn = np.array([math.copysign(360, route[leg, 0] - route[leg + 1, 0]), 0])
+        lines.append(np.vstack([entry, route[first : leg + 1], route[leg + 1] + turn]))
+        first, entry = leg + 1, route[leg] - turn
+    return [*lines, np.vstack([entry, route[first:]])]
 
 
 def _name_cities(ax: Any, instance: Instance, points: np.ndarray) -> None:

@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 
 from distneuro.errors import SettingError
-from distneuro.settings import Task, setting
+from distneuro.settings import Settings, Task, setting
 from distneuro.tables.settings import TableKeys
 from distneuro.tsp.limits import MOST_CITIES
 from distneuro.tsp.methods import METHODS
-
-EXAMPLE_CITIES = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,19 +28,22 @@ class ReadingKeys(TableKeys):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TspKeys(ReadingKeys):
+class _ProblemKeys(Settings):
     input: str | None = setting(None, "a TSPLIB file, a table or a .npy of coordinates; unset: an example", path=True)
     matrix: str | None = setting(None, "costs: a square table or .npy (row = from), or a from,to,cost table", path=True)
     example: str = setting("random", "with no file: random, or Hopfield and Tank's ten", choices=("random", "ten"))
-    cities: int | None = setting(
-        None, f"cities in the random example; unset: {EXAMPLE_CITIES}", low=1, high=MOST_CITIES
-    )
+    cities: int = setting(1000, "the size of the random example", low=1, high=MOST_CITIES)
     closed: bool | None = setting(None, "whether the tour returns to its start; unset: yes, unless end is another city")
     start: str | None = setting(None, "the first city, by name or number")
     end: str | None = setting(None, "the last city of an open path")
     fixed: tuple[str, ...] = setting((), "edges that the tour must use, as A:B,C:D or in a table's file", path=True)
     forbidden: tuple[str, ...] = setting((), "edges that it must not use, likewise", path=True)
     warm_start: str | None = setting(None, "a tour to improve: a TSPLIB tour, a tour.csv or a list of names", path=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TspKeys(ReadingKeys, _ProblemKeys):
+    """In this order of bases, `--help` lists the problem's keys first."""
 
 
 TASK = Task(

@@ -120,21 +120,31 @@ def _coordinate_columns(table: "Table", keys: ReadingKeys, optional: bool) -> tu
 def _unnamed_coordinates(table: "Table", half_named: bool, optional: bool) -> list[int]:
     """The only two columns of numbers, not counting a first one of ids."""
     numeric = [column for column in range(min(len(table.names), 100)) if table.is_numeric(column)]
-    if len(numeric) > 2 - table.has_header and _holds_ids(table, numeric[0]):
-        numeric = numeric[1:]
     if optional and table.has_header:
         return []
+    if _looks_like_costs(table):
+        raise InputError(
+            f"{table.source} looks like costs between cities. If so, give it as matrix=; if not, set columns=."
+        )
+    if len(numeric) > 2 - table.has_header and _holds_ids(table, numeric[0]):
+        numeric = numeric[1:]
     if len(numeric) == 2 and not half_named:
         return numeric
     if optional:
         return []
-    if len(numeric) >= 3 and len(table.names) - len(table) in (0, 1):
-        advice = "If it holds costs between cities, give it as matrix=."
-    elif table.has_header:
+    if table.has_header:
         advice = f"Head them x,y or latitude,longitude, or choose with columns= from: {', '.join(table.names[:30])}."
     else:
         advice = "Give their numbers, as in columns=2,3."
     raise InputError(f"Cannot tell which columns of {table.source} are coordinates. {advice}")
+
+
+def _looks_like_costs(table: "Table") -> bool:
+    """Square, apart from a column of labels, with the same cell all down its diagonal."""
+    labels = len(table.names) - len(table)
+    if labels not in (0, 1) or len(table) < 3:
+        return False
+    return len({table.row(row)[row + labels] for row in range(min(len(table), 5))}) == 1
 
 
 def _holds_ids(table: "Table", column: int) -> bool:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from distneuro.errors import InputError
+from distneuro.tables.text import folded
 from distneuro.tsp.arrays import is_array, is_path, real_array
+from distneuro.tsp.costs import positions
 from distneuro.tsp.instance import Instance
 from distneuro.tsp.sections import TsplibFile, is_tsplib
 
@@ -22,6 +24,8 @@ def find_tour(source: Any, instance: Instance) -> np.ndarray:
         tour = np.array([instance.find(city, "warm_start") for city in source])
     else:
         tour = real_array(source, "warm_start")
+        if tour.dtype.kind == "f" and ((tour == np.floor(tour)) & (np.abs(tour) < 2**53)).all():
+            tour = tour.astype(np.int64)
     return tour[:-1] if tour.ndim == 1 and len(tour) == instance.size + 1 and tour[0] == tour[-1] else tour
 
 
@@ -63,24 +67,24 @@ def _column(route: "Table", name: str) -> int:
     """-1 if the route has no such heading. A single column of numbers has none."""
     from distneuro.tables.write import as_text
 
-    names = [each.casefold() for each in route.names] if len(route.names) > 1 or not name.isdecimal() else []
-    return names.index(wanted) if (wanted := as_text(name).casefold()) in names else -1
+    names = list(map(folded, route.names)) if len(route.names) > 1 or not name.isdecimal() else []
+    return names.index(wanted) if (wanted := folded(as_text(name))) in names else -1
 
 
 def _match_rows(route: "Table", stops: "Table") -> np.ndarray:
     """Each row of the route among the stops, which have the same columns. Equal rows are taken in turn."""
     from distneuro.tables.write import as_text
 
-    def rows(table: "Table") -> list[tuple[str, ...]]:
-        columns = ([as_text(cell).strip() for cell in table.text(column)] for column in range(len(table.names)))
-        return list(zip(*columns, strict=True))
+    def rows(table: "Table") -> list[str]:
+        columns = (map(str.strip, map(as_text, table.text(column))) for column in range(len(table.names)))
+        return list(map("\0".join, zip(*columns, strict=True)))
 
-    cities: dict[tuple[str, ...], list[int]] = {}
-    for city, cells in reversed(list(enumerate(rows(stops)))):
-        cities.setdefault(cells, []).append(city)
-    tour = []
-    for row, cells in enumerate(rows(route)):
-        if cells not in cities:
-            raise InputError(f"{route.where(row)}: {', '.join(cells)!r} is not in {stops.source}.")
-        tour.append(cities[cells].pop() if len(cities[cells]) > 1 else cities[cells][0])
-    return np.array(tour)
+    known = rows(stops)
+    tour, kinds = positions(rows(route), known), positions(known, known)
+    if (tour < 0).any():
+        row = int(tour.argmin())
+        raise InputError(f"{route.where(row)}: {', '.join(route.row(row))!r} is not in {stops.source}.")
+    visits = tour[: len(kinds)]
+    if np.array_equal(np.sort(visits), np.sort(kinds)):
+        visits[np.argsort(visits, kind="stable")] = np.argsort(kinds, kind="stable")
+    return tour
