@@ -1,5 +1,7 @@
 """The entry point: it picks the command, shows notices, and turns each ending into an exit status."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -20,6 +22,9 @@ _HELP = {"-h", "--help"}
 
 def main(words: Sequence[str] | None = None) -> int:
     """0: done. 1: a failure. 2: the user's mistake. 130 or 143: ended by a signal."""
+    if words is None:  # the process is ours; its imports make many objects, and no garbage
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     with _as_a_command():
         try:
             status = _dispatch(sys.argv[1:] if words is None else list(words))

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from distneuro.engine import clock
+from distneuro.engine.cpus import usable_cpus
 from distneuro.engine.observer import Observer
 from distneuro.tracking import stored
 from distneuro.tracking.entry import KIND
@@ -48,11 +50,17 @@ class MlflowLogger(Observer):
         self._folder = next((each for each in run.observers if isinstance(each, RunFolder)), None)
         self._key = self._folder.about["key"] if self._folder else run.key
         self._sent, self._due = 0, time.monotonic() + SEND_EVERY
+        workers = run.placement.workers
+        self._crowded = usable_cpus() <= max(1, workers if isinstance(workers, int) else 1)
         self._recorder = recorder_for(self._store)
         settings = settings_of(run, self._folder.settings if self._folder else {})
         self._recorder.tell(self._key, **self._opening(settings, subject_of(run)))
 
     def on_round(self, run: "Run") -> None:
+        if self._key and self._crowded:
+            self._crowded = False
+            with clock.paused():  # MLflow's import would take a CPU from the search, whose clock leaves imports out
+                self._recorder.ask(self._key)
         if self._key and time.monotonic() >= self._due:
             self._recorder.tell(self._key, rows=self._unsent(run.history.rows[:-1]))  # the last may yet be thinned out
             self._due = time.monotonic() + SEND_EVERY

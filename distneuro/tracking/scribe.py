@@ -4,6 +4,7 @@ import gc
 import os
 import queue
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -78,9 +79,11 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # Slurm signals every process of a job; the driver has more to say
         signal.signal(number, signal.SIG_IGN)
     pipe, inbox = Connection(0), queue.SimpleQueue[Any]()
-    scribe = Scribe(pipe.recv())
+    scribe = Scribe(location := pipe.recv())
+    if isinstance(location, Path):
+        sys.modules["pandas"] = None  # type: ignore[assignment]  # MLflow imports it if it can, and logs without it
     threading.Thread(target=_listen, args=(pipe, inbox), daemon=True).start()
-    gc.set_threshold(200_000)  # collections are a fifth of the time that MLflow takes to import
+    gc.set_threshold(200_000)  # importing MLflow makes many objects, and no garbage
     import_mlflow()
     while message := inbox.get():
         key, update, ticket = message
