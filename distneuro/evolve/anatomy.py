@@ -38,6 +38,8 @@ class Anatomy:
         bits = ((self.encoded == 0) | (self.encoded == 1)).all(axis=0)
         self.input_scaling = _standardising(self.encoded, bits, *((0, 1) if textbook else (0.5, 0.5)))
         self.output_scaling = _standardising(self.targets, self.squashed, 0, 1)
+        # A label that never varies is given by its offset, whatever its unit says.
+        self.output_scaling.scale[(self.targets == self.targets[0]).all(axis=0) & ~self.squashed] *= 1e-15
 
     def exam(self, dtype: str, order: np.ndarray | slice) -> Exam:
         """The training rows, in this order, as the kernel takes them."""

@@ -23,7 +23,8 @@ BREEDING_ROWS = 90
 SHORTEST_ROUND, LONGEST_ROUND, LONGEST_RUN = 8e6, 2.5e9, 1.5e12
 """Of a part. A shorter round would spend most of its time in Python. A run with a stop may be longer."""
 SOLVED = 1e-3
-PENALTY = 0.7
+PENALTY_PER_INPUT, MOST_PENALTY = 0.15, 1.5
+"""Few inputs need large weights to bend, and many give room to overfit."""
 FIRST_ROWS = 2048
 """A larger table is learned from this many rows at first, and then from twice as many in each further stage."""
 
@@ -67,7 +68,7 @@ class Training(Evolution[NetworkResult]):
     def prepare(self) -> None:
         order = np.random.default_rng(0).permutation(self.rows) if self._staged else slice(None)
         exam = self.anatomy.exam(self.species.dtype, order)
-        self.exam = Exam(*map(shared, exam[:-1]), exam.centre)  # type: ignore[call-arg]
+        self.exam = Exam._make([*map(shared, exam[:-1]), exam.centre])
 
     def start_driver(self, parts: int, seed: int) -> State:
         return {**super().start_driver(parts, seed), "rows": self._rows(0), "work": 0.0, "relaxed_at": None}
@@ -131,12 +132,7 @@ class Training(Evolution[NetworkResult]):
         """It fades at each doubling, once the islands have stalled short of a target or without learning anything."""
         if self.breeding.penalty is not None or self.exact:
             return self.breeding.penalty or 0.0
-        if (
-            driver["relaxed_at"] is None
-            and driver["doublings"]
-            and (budget.target > -math.inf or self._is_blind(driver))
-        ):
-            driver["relaxed_at"] = driver["doublings"] - 1
-        return PENALTY / (
-            1 if driver["relaxed_at"] is None else 8.0 ** min(driver["doublings"] - driver["relaxed_at"], 20)
-        )
+        if driver["relaxed_at"] is None and (budget.target > -math.inf or self._is_blind(driver)):
+            driver["relaxed_at"] = driver["doublings"] - 1 if driver["doublings"] else None
+        fades = 0 if driver["relaxed_at"] is None else driver["doublings"] - driver["relaxed_at"]
+        return min(MOST_PENALTY, PENALTY_PER_INPUT * self.anatomy.widths[0]) * 0.125**fades
