@@ -9,13 +9,17 @@ from distneuro.tsp.search.costs import tour_length
 from distneuro.tsp.search.crossover import CHAMPION, mate
 from distneuro.tsp.search.descent import Agenda, Effort, descend, new_agenda, queue_all
 from distneuro.tsp.search.members import Census, Members, index_member, new_census, new_members, tour_of
+from distneuro.tsp.search.splices import spliced
 from distneuro.tsp.search.starts import nearest_neighbour_tour
 from distneuro.tsp.search.thermal import cool
+from distneuro.tsp.search.walking import AnyTour
 from distneuro.tsp.search.workshop import Workshop
 
 GUEST = 1
 """The row for a tour that is to be crossed with the champion."""
 FIRST_MEMBER = 2
+SPLICED_FROM = 50_000
+"""Nodes from which reversals in a plain array cost more than the slower look-ups of `Splices`."""
 
 
 def new_bench(size: int, rng: np.ndarray) -> State:
@@ -87,14 +91,14 @@ class Bench:
     def descend(self, row: int, effort: Effort, kicks: int = 0, whole: bool = False) -> bool:
         """Work on the queued cities, then on kicks; whether none is queued any more. It leaves the links stale."""
         length = int(self.members.lengths[row])
-        tour, work = tour_of(self.members, row), UNLIMITED if whole else self.work
+        tour, work = self._tour(row), UNLIMITED if whole else self.work
         enough = min(UNLIMITED, length - self.target)
         self.members.lengths[row] -= descend(self.graph, tour, self.agenda, self.rng, effort, kicks, enough, work)
         return not self.agenda.ledger[moves.QUEUED]
 
     def cool(self, row: int, temperatures: np.ndarray) -> bool:
         """Sweep at each temperature, in units of the local spacing; whether the last is done. It leaves the length stale."""
-        tour = tour_of(self.members, row)
+        tour = self._tour(row)
         return cool(self.graph, tour, self.agenda, self.rng, self.workshop.spacing, temperatures, self.work)
 
     def mate(self, couples: np.ndarray, in_blocks: bool, whole: bool = False) -> tuple[int, int]:
@@ -133,3 +137,7 @@ class Bench:
                     self.mate(couples[: 1 if in_blocks else None], in_blocks, whole=True)
                     if self.best == before:
                         break
+
+    def _tour(self, row: int) -> AnyTour:
+        tour = tour_of(self.members, row)
+        return spliced(tour) if len(tour.order) >= SPLICED_FROM else tour

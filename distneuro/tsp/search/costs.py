@@ -7,10 +7,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from distneuro.engine.kernels import kernel, routine, step
 from distneuro.tsp.metric import Space, distance, planar
+from distneuro.tsp.search.by_class import by_class
 
 NEVER = 2**56
 FIXED = -NEVER
@@ -82,25 +82,19 @@ def ruled_cost(rules: Rules, a: int, b: int) -> int:
     return int(scaled + 0.5)
 
 
-def _plane_cost(costs, a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 (numba compares signatures)
+def _plane_cost(costs: Plane, a: int, b: int) -> int:
     points, i, j = costs.points, np.uint64(a), np.uint64(b)
     return int(planar(costs.metric, points[i, 0] - points[j, 0], points[i, 1] - points[j, 1]))
 
 
-def _general_cost(costs, a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+def _general_cost(costs: General, a: int, b: int) -> int:
     memo, row, column = costs.memo, np.uint64(a), np.uint64(b & (costs.memo.shape[1] - 1))
     if memo[row, column, 0] != b + 1:
         memo[row, column, 0], memo[row, column, 1] = b + 1, ruled_cost(costs.rules, a, b)
     return memo[row, column, 1]
 
 
-def cost(costs: Plane | General, a: int, b: int) -> int:
-    return int((_plane_cost if isinstance(costs, Plane) else _general_cost)(costs, a, b))
-
-
-@overload(cost, jit_options={"forceinline": True, "_nrt": False, "error_model": "numpy"})
-def _compiled_cost(costs, a, b):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-    return _plane_cost if costs.instance_class is Plane else _general_cost
+cost = by_class({Plane: _plane_cost, General: _general_cost})
 
 
 @step

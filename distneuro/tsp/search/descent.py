@@ -19,7 +19,8 @@ from distneuro.tsp.search.moves import (
     new_ledger,
     undo,
 )
-from distneuro.tsp.search.tours import CITY, Tour, beside, city_at, wrapped
+from distneuro.tsp.search.tours import CITY, wrapped
+from distneuro.tsp.search.walking import AnyTour, beside, place, put_down, take_up
 
 
 class Effort(NamedTuple):
@@ -74,7 +75,7 @@ def _pop(agenda: Agenda) -> int:
 
 
 @step
-def _chain(graph: Graph, tour: Tour, agenda: Agenda, t1: int, t2: int, effort: Effort) -> int:
+def _chain(graph: Graph, tour: AnyTour, agenda: Agenda, t1: int, t2: int, effort: Effort) -> int:
     """Make the most promising moves from (t1, t2) until the tour is shorter; else take them back and return 0."""
     ledger, added, touched = agenda.ledger, agenda.added, agenda.touched
     credit, reversals, count, gain = cost(graph.costs, t1, t2), ledger[REVERSALS], 0, 0
@@ -103,33 +104,28 @@ def _chain(graph: Graph, tour: Tour, agenda: Agenda, t1: int, t2: int, effort: E
 
 
 @routine
-def _kick(graph: Graph, tour: Tour, agenda: Agenda, rng: np.ndarray) -> int:
+def _kick(graph: Graph, tour: AnyTour, agenda: Agenda, rng: np.ndarray) -> int:
     """A double bridge between four edges that a random walk over the candidates finds; return its gain."""
     size, width = graph.neighbours.shape
-    cuts, city = agenda.touched, below(rng, size)
+    ends, city = agenda.touched, below(rng, size)
     for index in range(4):
-        cut = np.int64(tour.position[city])
-        if cost(graph.costs, city, city_at(tour, cut + 1)) == FIXED:
-            cut = wrapped(cut - 1, size)
-        while index > 0 and cuts[index - 1] > cut:
-            cuts[index], index = cuts[index - 1], index - 1
-        cuts[index] = cut
+        tail = beside(tour, city, -1) if cost(graph.costs, city, beside(tour, city, 1)) == FIXED else city
+        while index > 0 and place(tour, ends[index - 1]) > place(tour, tail):
+            ends[index], index = ends[index - 1], index - 1
+        ends[index] = tail
         for _ in range(_WALK):
             city = neighbour(graph, city, below(rng, width))[0]
     agenda.ledger[WORK] += 10 + _WALK
-    if cuts[0] == cuts[1] or cuts[1] == cuts[2] or cuts[2] == cuts[3]:
-        return 0
     gain = 0
     for index in range(4):
-        tail = city_at(tour, cuts[index])
-        removed = cost(graph.costs, tail, city_at(tour, cuts[index] + 1))
-        if removed == FIXED:
+        ends[4 + index] = beside(tour, ends[index], 1)
+        removed = cost(graph.costs, ends[index], ends[4 + index])
+        if removed == FIXED or ends[index] == ends[(index + 1) & 3]:
             return 0
-        gain += removed - cost(graph.costs, tail, city_at(tour, cuts[index ^ 2] + 1))
+        gain += removed - cost(graph.costs, ends[index ^ 2], ends[4 + index])
     for index in range(8):
-        cuts[4 + index] = city_at(tour, cuts[index >> 1] + (index & 1))
-        _push(agenda, cuts[4 + index])
-    a, b_head, b_tail, c_head, c_tail, d_head, d_tail = cuts[4], cuts[5], cuts[6], cuts[7], cuts[8], cuts[9], cuts[10]
+        _push(agenda, ends[index])
+    a, b_tail, c_tail, d_tail, b_head, c_head, d_head = ends[0], ends[1], ends[2], ends[3], ends[4], ends[5], ends[6]
     # A B C D becomes A D C B.
     exchange(tour, agenda.ledger, a, b_head, d_tail)
     exchange(tour, agenda.ledger, a, d_tail, d_head)
@@ -141,7 +137,7 @@ def _kick(graph: Graph, tour: Tour, agenda: Agenda, rng: np.ndarray) -> int:
 @kernel(_nrt=False)
 def descend(
     graph: Graph,
-    tour: Tour,
+    tour: AnyTour,
     agenda: Agenda,
     rng: np.ndarray,
     effort: Effort,
@@ -155,9 +151,8 @@ def descend(
     """
     ledger = agenda.ledger
     total, gain, kicked_at = 0, 0, -1
-    while True:
-        if kicked_at < 0 and ledger[WORK] >= work:
-            return total + gain
+    take_up(tour)
+    while kicked_at >= 0 or ledger[WORK] < work:
         if ledger[QUEUED]:
             t1 = _pop(agenda)
             if kicked_at < 0 or ledger[REVERSALS] - kicked_at < MOST_REVERSALS - 3 * _DEEPEST:
@@ -169,8 +164,10 @@ def descend(
             continue
         if gain < 0:
             undo(tour, ledger, kicked_at)
-        total += max(gain, 0)
+        total, gain = total + max(gain, 0), 0
         if kicks == 0 or total >= enough or ledger[WORK] >= work:
-            return total
+            break
         kicks, kicked_at = kicks - 1, ledger[REVERSALS]
         gain = _kick(graph, tour, agenda, rng)
+    put_down(tour)
+    return total + gain

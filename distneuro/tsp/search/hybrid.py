@@ -1,5 +1,6 @@
 """The hybrid's driver: a quick answer by kicks, then populations of growing size until they agree on the best."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -13,14 +14,17 @@ from distneuro.tsp.instance import Instance
 from distneuro.tsp.search.candidates import Candidates
 from distneuro.tsp.search.island import BLOCKS, DESCENT, KICKS, SINGLE, STARTS, Island, new_island
 from distneuro.tsp.search.method import ROUND_WORK, TourSearch
-from distneuro.tsp.search.settings import SMALLEST_ISLAND, HybridSettings
+from distneuro.tsp.search.settings import HybridSettings
 from distneuro.tsp.search.workshop import P
 
-PREPARING = "candidate lists"
+LISTING = "candidate lists"
 _NEXT = {DESCENT: KICKS, KICKS: STARTS, STARTS: SINGLE, SINGLE: BLOCKS, BLOCKS: KICKS}
 _FIRST_ROUND_WORK = 50_000
-_MOST_MEMBER_CITIES = 50_000_000
-"""At 16 bytes each."""
+_SMALLEST_ISLAND, _LARGEST_POPULATION = 8, 768
+_MOST_MEMBER_NODES = 30_000_000
+"""Members times nodes, at 20 bytes each."""
+_PATIENT_WORK = 6e9
+"""A run with no stop ends after this much, about a minute and a half, whatever the size."""
 
 
 class Hybrid(TourSearch):
@@ -37,20 +41,18 @@ class Hybrid(TourSearch):
         return min(wanted, self.settings.islands or wanted, (self.settings.population or UNLIMITED) // 2)
 
     def start_driver(self, parts: int, seed: int) -> State:
-        islands = self.settings.islands or parts
+        islands, best = self.settings.islands or parts, self.first_best()
         return {
-            **self.first_best(),
+            **best,
             "parts": parts,
-            "phase": PREPARING,
+            "phase": LISTING,
             "lengths": [UNLIMITED] * islands,
             "parcels": [None] * islands,
-            "kick_work": 0,
             "routes": None,
+            "length_at_restart": best["best_length"],
             "log": new_log(),
             "rng": stream(seed, DRIVER),
-            **dict.fromkeys(
-                ["listed", "work", "generations", "migrated_at", "populations", "members", "improved_in"], 0
-            ),
+            **dict.fromkeys(["listed", "work", "kick_work", "generations", "populations", "members"], 0),
         }
 
     def start_part(self, index: int, parts: int, seed: int) -> State:
@@ -59,25 +61,23 @@ class Hybrid(TourSearch):
 
     def plan(self, driver: State, budget: Budget) -> list[State]:
         parts, islands = driver["parts"], len(driver["lengths"])
-        if driver["phase"] == PREPARING:
-            # The first round does next to nothing on a large instance, so that a very short run ends on time.
-            piece = Candidates.piece(self.reduction)
-            driver["listed"] += piece
-            if piece >= self.reduction.size or driver["listed"] >= self.reduction.size + piece:
-                driver["phase"] = DESCENT
-            if driver["phase"] == PREPARING or self.only_one_tour():
-                return [{"phase": PREPARING, "listed": driver["listed"]}] * parts
+        if driver["phase"] == LISTING:
+            # On a large instance the first round lists nothing, so that a very short run ends on time.
+            listed, piece = driver["listed"], Candidates.piece(self.reduction)
+            if self.only_one_tour() or listed < self.reduction.size > piece:
+                driver["listed"] += piece
+                return [{"phase": LISTING, "listed": listed}] * parts
+            driver["phase"] = DESCENT
         # Short rounds keep a deadline closely; between parts each costs a message, so there they grow faster.
         work = min(max(_FIRST_ROUND_WORK, driver["work"] // (8 if parts == 1 else parts)), ROUND_WORK)
-        due = driver["generations"] - driver["migrated_at"] >= self.settings.interval - 1
-        migrating = islands > 1 and due and driver["phase"] in (SINGLE, BLOCKS)
-        driver["routes"] = topology.routes(self.settings.topology, islands, driver["rng"]) if migrating else None
+        driver["routes"] = topology.routes(self.settings.topology, islands, driver["rng"])
         common = {
             "phase": driver["phase"],
             "members": driver["members"],
             "kick_work": driver["kick_work"] // islands,
-            "generations": budget.steps,
-            "places": parcels.places(driver["routes"], self.settings) if migrating else 0,
+            "generations": min(budget.steps, self.settings.interval if islands > 1 else UNLIMITED),
+            "migrants": self._traffic(driver).migrants if islands > 1 else 0,
+            "places": parcels.places(driver["routes"], self._traffic(driver)) if islands > 1 else 0,
             "work": max(1, min(work * parts, budget.evaluations) // islands),
         }
         return [
@@ -90,8 +90,9 @@ class Hybrid(TourSearch):
         ]
 
     def advance(self, part: State, message: State) -> State:
-        if message["phase"] == PREPARING:
-            self.workshop.candidates.graph(message["listed"])
+        if message["phase"] == LISTING:
+            if message["listed"]:
+                self.workshop.candidates.graph(message["listed"])
             return {"islands": []}
         islands = [Island(self.workshop, self.settings, state, message) for state in part["islands"]]
         return {"islands": [island.advance(parcel) for island, parcel in zip(islands, message["parcels"], strict=True)]}
@@ -100,45 +101,54 @@ class Hybrid(TourSearch):
         islands, phase = [island for report in reports for island in report["islands"]], driver["phase"]
         if not islands:
             return Outcome(driver["objective"], 0, 0, phase, finished=self.only_one_tour())
-        if self.keep_best(driver, islands):
-            driver["improved_in"] = driver["populations"]
+        self.keep_best(driver, islands)
         work, generations = sum(each["work"] for each in islands), max(each["generations"] for each in islands)
         driver["work"] += work
         driver["generations"] += generations
-        driver.update(lengths=[island["length"] for island in islands], parcels=[None] * len(islands))
+        driver["lengths"] = [island["length"] for island in islands]
         metrics = {"population": driver["members"] * len(islands)}
-        if "mean" in islands[0]:
+        if phase in (SINGLE, BLOCKS):
             above = sum(island["mean"] for island in islands) / len(islands) - driver["best_length"]
             metrics["population_mean"] = driver["objective"] + above / self.reduction.scale
-        if "parcel" in islands[0]:
-            sent = [island["parcel"] for island in islands]
-            driver["migrated_at"] = driver["generations"]
-            driver["parcels"] = parcels.forward(
-                sent, driver["routes"], self.settings, driver["log"], driver["generations"], driver["rng"]
-            )
-        settled = False
+        self._migrate(driver, islands)
+        settled = driver["work"] >= _PATIENT_WORK * driver["parts"]
         if all(island["done"] for island in islands):
-            driver["phase"] = _NEXT[phase]
-            if driver["phase"] == KICKS:
-                size = self.reduction.size
-                settled = driver["populations"] > 0 and self._settled(driver)
-                first = P["kicks"] * size * (1 + size / P["power"])
-                driver["kick_work"] = int(P["share"] * driver["work"] if driver["populations"] else first)
-            if driver["phase"] == STARTS:
-                driver["members"] = self._members(driver["populations"], len(islands))
-                driver["populations"] += 1
+            settled |= phase == BLOCKS and self._is_enough(driver)
+            self._begin(driver, _NEXT[phase])
         return Outcome(driver["objective"], generations, work, phase, metrics, settled)
 
     def details(self, driver: State) -> State:
         return {"populations": driver["populations"], "migrants": int(driver["log"]["count"][0])}
 
-    def _members(self, restarts: int, islands: int) -> int:
-        """For each island."""
-        if self.settings.population:
-            return self.settings.population // islands
-        size = self.reduction.size
-        wanted = P["first"] * (size / 1000) ** P["exp"] * P["grow"] ** min(restarts, 16)
-        return max(SMALLEST_ISLAND, math.ceil(min(wanted, 1000, _MOST_MEMBER_CITIES / size) / islands))
+    def _traffic(self, driver: State) -> HybridSettings:
+        """Islands that swapped all their members would not mix."""
+        return dataclasses.replace(self.settings, migrants=min(self.settings.migrants, max(1, driver["members"] // 4)))
 
-    def _settled(self, driver: State) -> bool:
-        return driver["populations"] > driver["improved_in"]
+    def _migrate(self, driver: State, islands: Sequence[State]) -> None:
+        sent, driver["parcels"] = [island.get("parcel") for island in islands], [None] * len(islands)
+        if all(sent):
+            traffic, generation = self._traffic(driver), driver["generations"]
+            driver["parcels"] = parcels.forward(
+                sent, driver["routes"], traffic, driver["log"], generation, driver["rng"]
+            )
+
+    def _begin(self, driver: State, phase: str) -> None:
+        size, islands, populations = self.reduction.size, len(driver["lengths"]), driver["populations"]
+        driver["phase"] = phase
+        if phase == KICKS:
+            # The larger the instance, the longer kicks stay ahead of a first population.
+            first = P["kicks"] * size * (1 + size / P["power"])
+            driver["kick_work"] = int(P["share"] * driver["work"] if populations else first)
+        if phase == STARTS:
+            wanted = P["first"] * (size / 1000) ** P["exp"] * P["grow"] ** min(populations, 16)
+            total = min(wanted, _LARGEST_POPULATION * driver["parts"], _MOST_MEMBER_NODES * driver["parts"] / size)
+            chosen = self.settings.population
+            driver["members"] = chosen // islands if chosen else max(_SMALLEST_ISLAND, math.ceil(total / islands))
+            driver.update(populations=populations + 1, length_at_restart=driver["best_length"])
+
+    def _is_enough(self, driver: State) -> bool:
+        """Whether a population, of a size that can be trusted, has gained nothing or (if large) next to nothing."""
+        size = self.reduction.size
+        trusted = self.settings.population or driver["members"] * len(driver["lengths"]) >= min(size / 4, 180)
+        gained = driver["length_at_restart"] - driver["best_length"]
+        return bool(trusted) and gained <= (size > 1000) * 2e-4 * driver["best_length"]

@@ -1,5 +1,7 @@
 """One island of the hybrid, and what it does in a round of each phase."""
 
+import dataclasses
+
 import numpy as np
 
 from distneuro.engine.state import State
@@ -56,7 +58,8 @@ class Island(Bench):
             orders, lengths = self.members.order[None, FIRST_MEMBER:], self.members.lengths[None, FIRST_MEMBER:]
             report["mean"] = float(lengths.mean())
             if message["places"]:
-                report["parcel"] = parcels.pack(orders, lengths, message["places"], self.settings, self.rng)
+                traffic = dataclasses.replace(self.settings, migrants=message["migrants"])
+                report["parcel"] = parcels.pack(orders, lengths, message["places"], traffic, self.rng)
         return report
 
     def _land(self, parcel: State) -> None:

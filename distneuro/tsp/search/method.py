@@ -19,6 +19,8 @@ from distneuro.tsp.search.workshop import Workshop
 
 ROUND_WORK = 6_000_000
 """About 70 ms."""
+_MOST_MEASURED = 50_000
+"""Beyond this many cities, measuring each better tour anew would cost as much as a round."""
 _MOST_ASSIGNED = 1000
 """The assignment cannot be cut short, and beyond this many cities it could overrun a deadline."""
 
@@ -44,6 +46,9 @@ class TourSearch(Method[TspResult]):
 
     def fingerprint(self) -> str:
         return self.instance.fingerprint()
+
+    def input_hash(self) -> str:
+        return self.instance.input_hash()
 
     def prepare(self) -> None:
         self.reduction = Reduction(self.instance)
@@ -88,5 +93,9 @@ class TourSearch(Method[TspResult]):
         return tour_result(self.instance, self.reduction.tour_of(driver["best"]), self.details(driver))
 
     def _best(self, order: np.ndarray, length: int) -> State:
-        objective = length if self.reduction.exact else self.instance.length(self.reduction.tour_of(order))
+        reduction = self.reduction
+        if reduction.proportional and (self.instance.integral or reduction.size > _MOST_MEASURED):
+            objective = length / reduction.scale
+        else:
+            objective = self.instance.length(reduction.tour_of(order))
         return {"best": order, "best_length": length, "objective": objective if math.isfinite(objective) else math.nan}

@@ -10,10 +10,11 @@ import numpy as np
 
 from distneuro.engine.kernels import routine, step
 from distneuro.tsp.search.costs import Graph, cost, neighbour
-from distneuro.tsp.search.tours import Tour, beside, reverse, wrapped
+from distneuro.tsp.search.tours import wrapped
+from distneuro.tsp.search.walking import AnyTour, beside, place, reverse_path
 
 NONE, TWO_OPT, TWO_REVERSALS, SWAP_SEGMENTS, REVERSE_SEGMENTS = range(5)
-WORK, REVERSALS, QUEUE_HEAD, QUEUED, VISITS, _SPANS = range(6)
+WORK, REVERSALS, QUEUE_HEAD, QUEUED, VISITS, _PATHS = range(6)
 MOST_REVERSALS = 2048
 
 
@@ -27,33 +28,31 @@ class Move(NamedTuple):
 
 
 def new_ledger() -> np.ndarray:
-    """Counters, followed by the spans of the latest reversals. A unit of work is about one edge weighed."""
-    return np.zeros(_SPANS + 2 * MOST_REVERSALS, np.int64)
+    """Counters, followed by the latest reversals. A unit of work is about one edge weighed."""
+    return np.zeros(_PATHS + 3 * MOST_REVERSALS, np.int64)
 
 
 @routine
-def exchange(tour: Tour, ledger: np.ndarray, a: int, b: int, c: int) -> None:
+def exchange(tour: AnyTour, ledger: np.ndarray, a: int, b: int, c: int) -> None:
     """Reverse the path from b to c, where a is beside b and off the path. `undo` can take it back."""
-    if beside(tour, a, 1) != b:
-        b, c = c, b
-    first, last = np.int64(tour.position[np.uint64(b)]), np.int64(tour.position[np.uint64(c)])
-    entry = _SPANS + 2 * (ledger[REVERSALS] % MOST_REVERSALS)
-    ledger[entry], ledger[entry + 1] = first, last
+    entry = _PATHS + 3 * (ledger[REVERSALS] % MOST_REVERSALS)
+    ledger[entry], ledger[entry + 1], ledger[entry + 2] = a, b, c
     ledger[REVERSALS] += 1
-    ledger[WORK] += 2 + reverse(tour.order, tour.position, first, last) // 8
+    first, last = (b, c) if beside(tour, a, 1) == b else (c, b)
+    ledger[WORK] += 2 + reverse_path(tour, first, last) // 8
 
 
 @routine
-def undo(tour: Tour, ledger: np.ndarray, reversals: int) -> None:
+def undo(tour: AnyTour, ledger: np.ndarray, reversals: int) -> None:
     """Go back to when the ledger counted this many."""
-    while ledger[REVERSALS] > reversals:
-        ledger[REVERSALS] -= 1
-        entry = _SPANS + 2 * (ledger[REVERSALS] % MOST_REVERSALS)
-        ledger[WORK] += 1 + reverse(tour.order, tour.position, ledger[entry], ledger[entry + 1]) // 8
+    for undone in range(ledger[REVERSALS] - 1, reversals - 1, -1):
+        entry, ledger[REVERSALS] = _PATHS + 3 * (undone % MOST_REVERSALS), undone
+        exchange(tour, ledger, ledger[entry], ledger[entry + 2], ledger[entry + 1])
+    ledger[REVERSALS] = reversals
 
 
 @routine
-def make(tour: Tour, ledger: np.ndarray, t1: int, t2: int, move: Move) -> None:
+def make(tour: AnyTour, ledger: np.ndarray, t1: int, t2: int, move: Move) -> None:
     kind, _, t3, t4, t5, t6 = move
     if kind == SWAP_SEGMENTS:
         exchange(tour, ledger, t1, t2, t3)
@@ -69,14 +68,14 @@ def make(tour: Tour, ledger: np.ndarray, t1: int, t2: int, move: Move) -> None:
 
 
 @step
-def _steps(tour: Tour, origin: int, city: int, direction: int) -> int:
+def _steps(tour: AnyTour, origin: int, city: int, direction: int) -> int:
     """How far a city is from the position `origin`, going in this direction."""
-    return wrapped((np.int64(tour.position[np.uint64(city)]) - origin) * direction, len(tour.order))
+    return wrapped((place(tour, city) - origin) * direction, len(tour.order))
 
 
 @step
 def find_move(
-    graph: Graph, tour: Tour, ledger: np.ndarray, added: np.ndarray, t1: int, t2: int, credit: int, breadth: int
+    graph: Graph, tour: AnyTour, ledger: np.ndarray, added: np.ndarray, t1: int, t2: int, credit: int, breadth: int
 ) -> Move:
     """The first move whose gain is positive when removing (t1, t2) is counted as `credit`.
 
@@ -86,7 +85,7 @@ def find_move(
     """
     costs = graph.costs
     direction = 1 if beside(tour, t1, 1) == t2 else -1
-    origin, after_t2 = np.int64(tour.position[np.uint64(t2)]), beside(tour, t2, direction)
+    origin, after_t2 = place(tour, t2), beside(tour, t2, direction)
     best, work = Move(np.int64(NONE), np.int64(0), t1, t1, t1, t1), 1
     for i in range(breadth):
         t3, price = neighbour(graph, t2, i)
@@ -112,11 +111,11 @@ def find_move(
                 g3 = g2 - price
                 if g3 <= 0:
                     break
-                place = _steps(tour, origin, t5, direction)
-                if t5 == t1 or abs(place - reach - side) == 1 or (side > 0 and place > reach):
+                span = _steps(tour, origin, t5, direction)
+                if t5 == t1 or abs(span - reach - side) == 1 or (side > 0 and span > reach):
                     continue
                 for option in range(2 if side > 0 and t5 != t2 else 1):
-                    onward = place < reach and option == 0
+                    onward = span < reach and option == 0
                     t6 = beside(tour, t5, direction if onward else -direction)
                     g4 = g3 + cost(costs, t5, t6)
                     kind = TWO_REVERSALS if side < 0 else SWAP_SEGMENTS if onward else REVERSE_SEGMENTS

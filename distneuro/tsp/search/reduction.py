@@ -37,8 +37,8 @@ class Reduction:
         free = instance.closed and not len(instance.fixed) and not len(instance.forbidden)
         plain = free and (flat or (space.metric in _PLANAR and instance.integral))
         self.scale = 1.0
-        self.exact = plain and instance.integral
-        """A tour's length in costs is its objective."""
+        self.proportional = plain
+        """A tour's cost over `scale` is its length, but for the rounding of real distances."""
         self._costs = self._plane() if plain else self._rules()
 
     def costs(self) -> Plane | General:

@@ -8,8 +8,6 @@ from distneuro.islands.settings import MOST_ISLANDS, IslandSettings
 from distneuro.settings import setting
 from distneuro.tempering.settings import LadderSettings
 
-SMALLEST_ISLAND = 8
-
 
 @dataclass(frozen=True, kw_only=True)
 class HybridSettings(IslandSettings):
@@ -18,8 +16,8 @@ class HybridSettings(IslandSettings):
     name: ClassVar[str] = "hybrid"
 
     islands: int | None = setting(None, "populations; unset: one for each part", low=1, high=MOST_ISLANDS)
-    interval: int = setting(1, "fewest generations between migrations, which fall between rounds", low=1)
-    migrants: int = setting(4, "members that travel along each route", low=0)
+    interval: int = setting(20, "most generations between migrations; each round ends with one", low=1)
+    migrants: int = setting(32, "members that travel along each route, up to a quarter of an island", low=0)
     migration: str = setting(
         "exchange",
         "exchange: random members swap places; copy: the best replace the worst",

@@ -10,7 +10,7 @@ from distneuro.engine.streams import bits
 from distneuro.tsp.search.costs import FIXED, Graph, cost, neighbour
 from distneuro.tsp.search.descent import Agenda
 from distneuro.tsp.search.moves import VISITS, WORK, find_move, make
-from distneuro.tsp.search.tours import Tour, beside
+from distneuro.tsp.search.walking import AnyTour, beside, put_down, take_up
 
 _QUANTILES = -np.log((np.arange(1024) + 0.5) / 1024)
 """Of the exponential law: a look-up is a fifth of the cost of a logarithm."""
@@ -19,7 +19,7 @@ _QUANTILES = -np.log((np.arange(1024) + 0.5) / 1024)
 @routine
 def heat(
     graph: Graph,
-    tour: Tour,
+    tour: AnyTour,
     agenda: Agenda,
     rng: np.ndarray,
     scales: np.ndarray,
@@ -48,16 +48,24 @@ def heat(
 
 @kernel(_nrt=False)
 def cool(
-    graph: Graph, tour: Tour, agenda: Agenda, rng: np.ndarray, scales: np.ndarray, temperatures: np.ndarray, work: int
+    graph: Graph,
+    tour: AnyTour,
+    agenda: Agenda,
+    rng: np.ndarray,
+    scales: np.ndarray,
+    temperatures: np.ndarray,
+    work: int,
 ) -> bool:
     """One sweep at each temperature, from where the ledger's visits stand; whether all were done within `work`."""
     ledger, size = agenda.ledger, len(scales)
-    while ledger[VISITS] < size * len(temperatures):
-        if ledger[WORK] >= work:
-            return False
+    take_up(tour)
+    while ledger[VISITS] < size * len(temperatures) and ledger[WORK] < work:
         sweep, first = divmod(ledger[VISITS], size)
         end = min(size, first + 512)
         heat(graph, tour, agenda, rng, scales, temperatures[sweep], first, end)
         ledger[VISITS] += end - first
+    put_down(tour)
+    if ledger[VISITS] < size * len(temperatures):
+        return False
     ledger[VISITS] = 0
     return True
