@@ -1,12 +1,12 @@
 """Coordinates and costs that come as arrays, or in .npy files."""
 
 import os
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 from distneuro.errors import InputError
+from distneuro.tables.mapped import map_array
 from distneuro.tables.text import file_kind
 
 
@@ -22,17 +22,13 @@ def is_array(source: Any) -> bool:
 def real_array(source: Any, key: str) -> np.ndarray:
     """An array of real numbers, of any type and shape. A file is mapped, so its shape is known before it is read."""
     where = os.fspath(source) if is_path(source) else key
-    array: np.ndarray
+    if is_path(source):
+        source = map_array(source)
     try:
-        if is_path(source):
-            array = np.lib.format.open_memmap(os.path.expanduser(source), mode="r")  # noqa: PTH111
-        else:
-            array = np.ma.filled(source.astype(float), np.nan) if np.ma.is_masked(source) else np.asarray(source)
+        array = np.ma.filled(source.astype(float), np.nan) if np.ma.is_masked(source) else np.asarray(source)
         if array.dtype.kind == "O":
             array = array.astype(np.float64)
-    except OSError as error:
-        raise InputError(f"Cannot read {where}: {error.strerror or error}.") from error
-    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{where} is not a whole, rectangular array of numbers ({error}).") from error
     if array.dtype.kind not in "iuf":
         raise InputError(f"{where} must hold real numbers, not {array.dtype.name}.")

@@ -8,6 +8,7 @@ from distneuro.settings import Settings
 from distneuro.tsp.example import random_cities, ten_cities
 from distneuro.tsp.load import load_instance
 from distneuro.tsp.methods import build
+from distneuro.tsp.networks.settings import NETWORK_METHODS
 from distneuro.tsp.result import TspResult
 from distneuro.tsp.settings import TspKeys
 
@@ -18,7 +19,8 @@ def prepare(keys: TspKeys, settings: Settings) -> Method[TspResult]:
     options = {each.name: getattr(keys, each.name) for each in fields(TspKeys)}
     source, example, count = map(options.pop, ("input", "example", "cities"))
     if source is None and keys.matrix is None:
-        source = ten_cities() if example == "ten" else random_cities(count)
+        usual = 50 if isinstance(settings, NETWORK_METHODS) else 1000
+        source = ten_cities() if example == "ten" else random_cities(count or usual)
     elif (example, count) != (TspKeys.example, TspKeys.cities):
         log.info("A file is given, so example and cities have no effect.")
     return build(load_instance(source, **options), settings)

@@ -32,7 +32,9 @@ class _ProblemKeys(Settings):
     input: str | None = setting(None, "a TSPLIB file, a table or a .npy of coordinates; unset: an example", path=True)
     matrix: str | None = setting(None, "costs: a square table or .npy (row = from), or a from,to,cost table", path=True)
     example: str = setting("random", "with no file: random, or Hopfield and Tank's ten", choices=("random", "ten"))
-    cities: int = setting(1000, "the size of the random example", low=1, high=MOST_CITIES)
+    cities: int | None = setting(
+        None, "the size of the random example; unset: 1000, or 50 for a network", low=1, high=MOST_CITIES
+    )
     closed: bool | None = setting(None, "whether the tour returns to its start; unset: yes, unless end is another city")
     start: str | None = setting(None, "the first city, by name or number")
     end: str | None = setting(None, "the last city of an open path")
