@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import yaml
@@ -24,6 +25,7 @@ from distneuro.tracking.record import flattened
 from distneuro.tsp.example import random_cities, ten_cities
 from distneuro.tsp.load import load_instance
 from distneuro.tsp.networks.distances import distances_of
+from distneuro.tsp.networks.result import NetworkResult
 from distneuro.tsp.networks.settings import BoltzmannSettings, ChaoticSettings, HopfieldSettings
 from distneuro.tsp.networks.weights import as_qubo, biases
 from distneuro.tsp.result import NoTourFound
@@ -47,19 +49,21 @@ IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 
 
 class CpuLimit(dn.Observer):
-    """Ends a run by CPU time, and keeps what it had reached within that."""
+    """Ends a run by CPU time, or when it enters the phase `until`, and keeps what it had reached before."""
 
-    def __init__(self, seconds: float) -> None:
-        self.seconds, self.began, self.objective = seconds, time.process_time(), float("nan")
+    def __init__(self, seconds: float, until: str | None) -> None:
+        self.seconds, self.until, self.began, self.objective = seconds, until, time.process_time(), float("nan")
 
     def on_round(self, run: Any) -> None:
-        if time.process_time() - self.began > self.seconds:
+        if time.process_time() - self.began > self.seconds or run.progress.phase == self.until:
             raise TimeoutError
         self.objective = run.progress.objective
 
 
-def within(seconds: float, instance: Any, settings: Any, seed: int, target: float) -> harness.Trial:
-    limit = CpuLimit(seconds)
+def within(
+    seconds: float, instance: Any, settings: Any, seed: int, target: float, until: str | None = None
+) -> harness.Trial:
+    limit = CpuLimit(seconds, until)
     try:
         dn.solve_tsp(instance, method=settings, seed=seed, stop=dn.Stop(target=target), observers=[limit])
     except (TimeoutError, NoTourFound):
@@ -100,6 +104,20 @@ def gaps(options: Any) -> None:
             times, lengths = zip(*trials, strict=True)
             gap, reached = 100 * (statistics.fmean(lengths) / optimum - 1), sum(each <= target for each in lengths)
             table.row(name, file, bound, gap, reached, statistics.fmean(times), max(times))
+
+
+def second(options: Any) -> None:
+    """What each network reaches in one CPU second."""
+    warm()
+    files = options.only or INSTANCES
+    table = harness.Table("mean gap % after 1 s", *files)
+    rows = {**NETWORKS, "the cooled states that hopfield's exchange starts from": NETWORKS["hopfield, exchange"]}
+    for name, (settings, bounds) in rows.items():
+        found, until = [], None if name in NETWORKS else "exchange"
+        for instance, optimum in map(published, files if options.only else files[: len(bounds)]):
+            lengths = [within(1, instance, settings, seed, optimum, until).value for seed in range(options.seeds)]
+            found.append(f"{100 * (statistics.fmean(lengths) / optimum - 1):.1f}")
+        table.row(name, *found)
 
 
 def dwave(options: Any) -> None:
@@ -144,9 +162,10 @@ def annealed(instance: Any, bias: np.ndarray, betas: list[float] | None, seed: i
 
 
 def preset_runs(task: str, name: str) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each job's name, settings and result."""
+    """Each job's settings, with its name, and its result."""
     with tempfile.TemporaryDirectory() as scratch:
-        with redirect_stdout(sys.stderr):
+        # Drawing each job's pictures would take longer than its search.
+        with redirect_stdout(sys.stderr), patch.object(NetworkResult, "save_plots"):
             command_line([task, f"preset={name}", f"out={scratch}/sweep", "workers=0", "tracking.enabled=false"])
         for job in yaml.safe_load(Path(scratch, "sweep", "sweep.yaml").read_text())["jobs"]:
             result = json.loads(Path(scratch, "sweep", job["folder"], "result.json").read_text())
@@ -170,11 +189,14 @@ def presets(options: Any) -> None:
 def exchange_table() -> None:
     runs = list(preset_runs("tsp", "exchange_vs_cooling"))
     shortest = dn.solve_tsp(random_cities(60), method="boltzmann").objective
-    table = harness.Table(f"over {shortest}", "mean gap %", "least", "most")
+    table = harness.Table(f"over {shortest}", "mean gap %", "least", "most", "best start")
     shown = ("method.update", "method.schedule", "method.quanta")
     for name, jobs in itertools.groupby(runs, lambda run: (run[1]["method"], *map(run[0].get, shown))):
-        found = [100 * (result["objective"] / shortest - 1) for _, result in jobs]
-        table.row(" ".join(str(each) for each in name if each), statistics.fmean(found), min(found), max(found))
+        results = [result for _, result in jobs]
+        found = [100 * (result["objective"] / shortest - 1) for result in results]
+        starts = [100 * (result["details"].get("start_length", np.nan) / shortest - 1) for result in results]
+        label = " ".join(str(each) for each in name if each)
+        table.row(label, statistics.fmean(found), min(found), max(found), statistics.fmean(starts))
 
 
 def capacity_plot() -> None:
@@ -194,7 +216,7 @@ def capacity_plot() -> None:
 
 
 if __name__ == "__main__":
-    suites = {"ten": ten, "gaps": gaps, "dwave": dwave, "presets": presets}
+    suites = {"ten": ten, "gaps": gaps, "second": second, "dwave": dwave, "presets": presets}
     given = harness.arguments(__doc__, suites, seeds=10).parse_args()
     print(harness.hardware(*["dwave-samplers"] * (given.suite == "dwave")))
     suites[given.suite](given)

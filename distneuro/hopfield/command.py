@@ -8,14 +8,21 @@ import numpy as np
 
 from distneuro.errors import InputError, SettingError
 from distneuro.hopfield import pictures
-from distneuro.hopfield.patterns import Patterns, check_capacity, check_probe_count, probe_patterns, stored_patterns
+from distneuro.hopfield.patterns import (
+    Given,
+    Patterns,
+    check_capacity,
+    check_probe_count,
+    probe_patterns,
+    stored_patterns,
+)
 from distneuro.hopfield.recall import Recall
 from distneuro.hopfield.settings import DEFAULT_NOISE, MemorySettings, RecallKeys
+from distneuro.tables.mapped import map_array
 from distneuro.tables.read import read_table
 
 EXAMPLE = "HOPFIELD"
 
-Named = tuple[np.ndarray, list[str]]
 SizeCheck = Callable[[int, int, str], None]
 
 
@@ -32,23 +39,22 @@ def _stored(keys: RecallKeys) -> tuple[Patterns, str]:
     if keys.random is not None:
         check_capacity(keys.random, keys.neurons, f"random={keys.random}")
         bits = np.random.default_rng(0).integers(2, size=(keys.random, keys.neurons), dtype=np.int8)
-        return stored_patterns(2 * bits - 1), f"{keys.random} random patterns of {keys.neurons} bits"
+        return stored_patterns(Given(2 * bits - 1, "The random patterns")), f"{keys.random} random patterns"
     if keys.input is None:
-        return stored_patterns(pictures.letters(EXAMPLE), names=list(EXAMPLE)), "letters"
+        return stored_patterns(Given(pictures.letters(EXAMPLE), "The letters", list(EXAMPLE))), "letters"
     path = Path(keys.input)
-    values, names = _read(path, keys, check_capacity, missing=None)
-    return stored_patterns(
-        values, None if _is_pictorial(path) else keys.cut, names, f"The patterns in {path}"
-    ), path.name
+    given = _read(path, f"The patterns in {path}", keys, check_capacity, missing=None)
+    return stored_patterns(given, None if _is_pictorial(path) else keys.cut), path.name
 
 
 def _probes(path: Path, stored: Patterns, keys: RecallKeys) -> Patterns:
-    values, names = _read(path, keys, check_probe_count, missing=np.nan)
+    given = _read(path, f"The probes in {path}", keys, check_probe_count, missing=np.nan)
     if _is_pictorial(path):
-        if len(stored.shape) == 2 and values.shape[1:] != stored.shape:
-            raise _other_size(path, values.shape[1:], "the patterns", stored.shape)
-        values = stored.levels[(values > 0).view(np.uint8)]
-    return probe_patterns(values, stored, names, f"The probes in {path}")
+        white = np.asarray(given.values) > 0
+        if len(stored.shape) == 2 and white.shape[1:] != stored.shape:
+            raise _other_size(path, white.shape[1:], "the patterns", stored.shape)
+        given = given._replace(values=stored.levels[white.view(np.uint8)])
+    return probe_patterns(given, stored)
 
 
 def _reshaped(stored: Patterns, size: tuple[int, ...]) -> Patterns:
@@ -61,28 +67,23 @@ def _is_pictorial(path: Path) -> bool:
     return path.is_dir() or pictures.is_picture(path)
 
 
-def _read(path: Path, keys: RecallKeys, check: SizeCheck, missing: float | None) -> Named:
+def _read(path: Path, source: str, keys: RecallKeys, check: SizeCheck, missing: float | None) -> Given:
     if _is_pictorial(path):
-        return _read_pictures(pictures.picture_files(path) if path.is_dir() else [path], keys, check)
+        paths = pictures.picture_files(path) if path.is_dir() else [path]
+        return Given(_read_pictures(paths, keys, check), source, [each.stem for each in paths])
     if path.suffix.lower() == ".npy":
-        return _read_array(path), []
+        return Given(map_array(path), source)
     table = read_table(path, **keys.table_options())
-    columns = range(len(table.names))
     named = table.heading("name", "id", "label", "pattern")
-    if named is None and not table.is_numeric(0):
+    # pandas leaves the heading of its index blank.
+    if named is None and (not table.is_numeric(0) or not table.names[0]):
         named = 0
-    values = table.numbers([column for column in columns if column != named], missing=missing)
-    return values, [] if named is None else list(table.labels(named))
+    columns = [column for column in range(len(table.names)) if column != named]
+    names = [] if named is None else list(table.labels(named))
+    return Given(table.numbers(columns, missing=missing), source, names, [table.names[column] for column in columns])
 
 
-def _read_array(path: Path) -> np.ndarray:
-    try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"Cannot read {path} as an array: {getattr(error, 'strerror', None) or error}.") from error
-
-
-def _read_pictures(paths: list[Path], keys: RecallKeys, check: SizeCheck) -> Named:
+def _read_pictures(paths: list[Path], keys: RecallKeys, check: SizeCheck) -> np.ndarray:
     if keys.size is not None:
         check(len(paths), keys.size[0] * keys.size[1], str(paths[0].parent))
     first = pictures.read_picture(paths[0], keys.size, keys.cut)
@@ -92,7 +93,7 @@ def _read_pictures(paths: list[Path], keys: RecallKeys, check: SizeCheck) -> Nam
         read.append(pictures.read_picture(path, keys.size, keys.cut))
         if read[-1].shape != first.shape:
             raise _other_size(path, read[-1].shape, paths[0].name, first.shape)
-    return np.array(read), [path.stem for path in paths]
+    return np.array(read)
 
 
 def _other_size(path: Path, shape: tuple[int, ...], other: str, wanted: tuple[int, ...]) -> InputError:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from distneuro.engine.loop import RunOptions, run
 from distneuro.errors import SettingError, suggestion
-from distneuro.hopfield.patterns import probe_patterns, stored_patterns
+from distneuro.hopfield.patterns import in_memory, probe_patterns, stored_patterns
 from distneuro.hopfield.recall import Recall, learn_and_check
 from distneuro.hopfield.result import RecallResult
 from distneuro.hopfield.settings import RULES, MemorySettings, RecallKeys
@@ -40,7 +40,10 @@ class HopfieldMemory(BaseEstimator):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Store the patterns along the first axis of `X`: rows, or pictures of any shape."""
         settings = self._settings(self.rule)
-        self._stored, self._rule = stored_patterns(X, RecallKeys(cut=self.cut).cut), self.rule
+        self._stored, self._rule = (
+            stored_patterns(in_memory(X, "The patterns"), RecallKeys(cut=self.cut).cut),
+            self.rule,
+        )
         self.network_ = learn_and_check(self._stored, settings)
         self.n_features_in_ = self._stored.bits.shape[1]
         return self
@@ -55,7 +58,7 @@ class HopfieldMemory(BaseEstimator):
         """Settle `copies` of each probe (or stored pattern), with a share `noise` of its bits flipped first."""
         check_is_fitted(self)
         keys = RecallKeys(noise=noise, copies=copies)
-        probes = None if X is None else probe_patterns(X, self._stored)
+        probes = None if X is None else probe_patterns(in_memory(X, "The probes"), self._stored)
         settings = self._settings(self._rule)
         method = Recall(
             self._stored, settings, probes, noise=keys.noise or 0.0, copies=keys.copies, network=self.network_
@@ -66,7 +69,7 @@ class HopfieldMemory(BaseEstimator):
     def energy(self, X: ArrayLike) -> np.ndarray:
         """The network's energy in each of the states `X`."""
         check_is_fitted(self)
-        return self.network_.energy(probe_patterns(X, self._stored).bits)
+        return self.network_.energy(probe_patterns(in_memory(X, "The states"), self._stored).bits)
 
     @property
     def patterns_(self) -> np.ndarray:

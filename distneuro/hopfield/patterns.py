@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,21 @@ from distneuro.errors import InputError
 
 MOST_STORED_BITS = 50_000_000
 MOST_PROBE_BITS = 100_000_000
+
+
+class Given(NamedTuple):
+    """Values as the user has them, one pattern or probe along the first axis."""
+
+    values: ArrayLike
+    source: str
+    """The subject of a message, in the plural."""
+    names: Sequence[str] = ()
+    headings: Sequence[str] = ()
+
+
+def in_memory(values: ArrayLike, source: str) -> Given:
+    """An array or a data frame."""
+    return Given(values, source, headings=[str(heading) for heading in getattr(values, "columns", ())])
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +41,7 @@ class Patterns:
     cut: float
     """The value that parts them."""
     names: Sequence[str] = ()
+    headings: Sequence[str] = ()
 
     def name(self, row: int) -> str:
         return self.names[row] if self.names else str(row)
@@ -34,10 +51,9 @@ class Patterns:
         return self.levels[(bits > 0).view(np.uint8)].reshape(-1, *self.shape)
 
 
-def stored_patterns(
-    values: ArrayLike, cut: float | None = None, names: Sequence[str] = (), source: str = "The patterns"
-) -> Patterns:
-    """Patterns along the first axis, which take two values or else are parted at `cut`."""
+def stored_patterns(given: Given, cut: float | None = None) -> Patterns:
+    """Patterns that take two values, or else are parted at `cut`."""
+    values, source, names, headings = given
     array = _numbers(values, source)
     if array.ndim == 1:
         array = array[None]
@@ -62,13 +78,16 @@ def stored_patterns(
     bits = np.where(array > cut, np.int8(1), np.int8(-1)).reshape(count, neurons)
     # With two levels, a probe's value just halfway is unknown; a cut that the data can take is off, as stored.
     taken = not two_valued or cut == low
-    return Patterns(shared(bits), array.shape[1:], np.array([low, high]), _above(cut) if taken else cut, names)
+    return Patterns(
+        shared(bits), array.shape[1:], np.array([low, high]), _above(cut) if taken else cut, names, headings
+    )
 
 
-def probe_patterns(
-    values: ArrayLike, stored: Patterns, names: Sequence[str] = (), source: str = "The probes"
-) -> Patterns:
-    """Probes, read as `stored` was. NaN, or the value halfway between two levels, is an unknown bit."""
+def probe_patterns(given: Given, stored: Patterns) -> Patterns:
+    """Probes, read as `stored` was. NaN, a mask, or the value halfway between two levels, is an unknown bit."""
+    values, source, names, headings = given
+    if list(headings) != list(stored.headings) and sorted(headings) == sorted(stored.headings):
+        raise InputError(f"{source} have the patterns' columns in another order. Put them in the same order.")
     array = _numbers(values, source)
     neurons = stored.bits.shape[1]
     if array.shape in (stored.shape, (neurons,)):
@@ -113,7 +132,7 @@ def _above(cut: float) -> float:
 
 def _numbers(values: ArrayLike, source: str) -> np.ndarray:
     try:
-        array = np.asarray(values)
+        array = np.ma.filled(np.ma.array(values, float), np.nan) if np.ma.is_masked(values) else np.asarray(values)
         if array.dtype.kind == "O":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:

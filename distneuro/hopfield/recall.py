@@ -135,7 +135,7 @@ class Recall(Method[RecallResult]):
 def nearest_patterns(states: np.ndarray, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each state, the stored pattern that differs in the fewest bits, and that number."""
     neurons = patterns.shape[1]
-    exact = np.float32 if neurons < 2**24 else np.float64
+    exact: type[np.floating] = np.float32 if neurons < 2**24 else np.float64
     columns = patterns.T.astype(exact)
     nearest, wrong = np.zeros((2, len(states)), np.int64)
     for rows in chunks(states):

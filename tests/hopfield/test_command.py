@@ -10,6 +10,7 @@ from distneuro.errors import InputError
 from distneuro.hopfield.command import prepare
 from distneuro.hopfield.pictures import letters
 from distneuro.hopfield.settings import ProjectionSettings, RecallKeys
+from tests.damage import damaged_copies
 
 LETTERS = letters("ABC")[:, :, 4:28]
 
@@ -84,6 +85,7 @@ def test_pictures_of_two_sizes_are_refused_until_they_are_scaled(tmp_path):
     [
         "1,0,0,1\n0,1,0,1\n",
         "name;a;b;c;d\r\nx;1;0;0;1\r\ny;0;1;0;1\r\n",
+        ",a,b,c,d\n0,1,0,0,1\n1,0,1,0,1\n",
         "x 1 -1 -1 1\ny -1 1 -1 1\n",
         "id,a,b,c,d\n7,1,0,0,1\n8,0,1,0,1\n",
     ],
@@ -91,6 +93,13 @@ def test_pictures_of_two_sizes_are_refused_until_they_are_scaled(tmp_path):
 def test_a_table_has_a_pattern_in_each_row(tmp_path, text):
     (tmp_path / "patterns.csv").write_text(text)
     assert stored("patterns.csv").bits.tolist() == [[1, -1, -1, 1], [-1, 1, -1, 1]]
+
+
+def test_probes_whose_columns_are_in_another_order_are_refused(tmp_path):
+    (tmp_path / "patterns.csv").write_text("a,b,c\n1,0,0\n")
+    (tmp_path / "probes.csv").write_text("c,b,a\n0,0,1\n")
+    with pytest.raises(InputError, match="another order"):
+        prepare(RecallKeys(input="patterns.csv", probes="probes.csv"), ProjectionSettings())
 
 
 def test_a_tables_names_cannot_lead_pictures_out_of_their_folder(tmp_path):
@@ -106,6 +115,20 @@ def test_unreadable_input_is_named(tmp_path, name):
         (tmp_path / broken).write_bytes(b"\x89PNG\r\n")
     with pytest.raises(InputError, match=name):
         stored(name)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["a.png", "a.gif", "a.bmp", "a.pgm", "a.tif", "a.jpg", "a.npy"])
+def test_a_damaged_file_is_read_or_refused_with_a_message(tmp_path, name):
+    np.save(name, LETTERS[:1, ::4, ::4]) if name == "a.npy" else Image.fromarray(LETTERS[0, ::4, ::4]).save(name)
+    refused = 0
+    for content in damaged_copies((tmp_path / name).read_bytes(), 60):
+        (tmp_path / name).write_bytes(content)
+        try:
+            assert np.isin(stored(name).bits, (-1, 1)).all()
+        except InputError:
+            refused += 1
+    assert refused
 
 
 def test_too_many_bits_are_refused_before_they_are_made():

@@ -53,7 +53,11 @@ def test_answers_come_in_the_users_values_and_shape(levels):
 def test_unknown_bits_are_filled_in(unknown):
     patterns = random_patterns(5, 200)
     probes = np.where(np.arange(200) < 140, unknown, patterns)
-    np.testing.assert_array_equal(HopfieldMemory().fit(patterns).predict(probes), patterns)
+    memory = HopfieldMemory().fit(patterns)
+    np.testing.assert_array_equal(memory.predict(probes), patterns)
+    np.testing.assert_array_equal(
+        memory.predict(np.ma.array(np.where(probes == patterns, patterns, 1), mask=probes != patterns)), patterns
+    )
 
 
 @pytest.mark.parametrize("cut", [0, 8])

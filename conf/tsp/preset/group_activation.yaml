@@ -4,6 +4,7 @@ method: boltzmann
 method.weights: strict
 method.hot: 2.7 # twice the mean bias of the ten cities
 method.draws: 1
+method.still: 500
 method.starts: 500
 parts: 1
 runs:

@@ -7,6 +7,6 @@ runs:
   - {method.energy: hopfield_tank, method.a: 500, method.c: 200, method.d: 500, method.activity: 15}
   - {method.energy: hopfield_tank, method.a: 500, method.c: 200, method.d: 600, method.activity: 15}
   - {method.energy: hopfield_tank, method.a: 500, method.c: 200, method.d: 500, method.activity: 12}
-  - {method.units: sigmoid, method.steps: 1000}
-  - {method.units: softmax, method.steps: 1000}
+  - {method.units: sigmoid, method.d: 1, method.steps: 1000}
+  - {method.units: softmax, method.d: 1, method.steps: 1000}
   - {method: chaotic, method.d: 1, method.decay: 0.005}

@@ -151,7 +151,7 @@ def _sweep_singly(net: Bits, slot: int, temperature: float, rng: np.ndarray) -> 
         lane = 0
         while lane < SCAN:
             waiting = (mask_bits(load(costs, first, SCAN) < cutoff) | np.uint64(1 << SCAN)) >> np.uint64(lane)
-            lane = min(lane + np.int64(trailing_zeros(waiting)), mark - first)
+            lane = min(lane + int(np.int64(trailing_zeros(waiting))), mark - first)
             if lane == SCAN:
                 break
             neuron = first + lane

@@ -125,9 +125,8 @@ class Cooling(NetworkSearch, Restarts[NetworkResult]):
 
     def _begin(self, part: State) -> State:
         network, (schedule, limit) = self.network, self._course(part["runs"])
-        stride = math.ceil(min(limit, schedule.steps) / self.settings.frames)
         states = network.start(part["rng"], 1, part["stiffness"])
-        reel = film.new_film(self.settings.frames, stride, network.size**2)
+        reel = film.new_film(self.settings.frames, min(limit, schedule.steps), network.size**2)
         return {"states": states, "watch": new_watch(network.size), "step": 0, "limit": limit, "film": reel}
 
     def _carry_on(self, part: State, steps: int, target: float) -> tuple[int, float]:
@@ -153,9 +152,9 @@ class Cooling(NetworkSearch, Restarts[NetworkResult]):
         report["ends"].append([watch.lengths[LATEST], run["step"] - watch.counts[CALM], cycled])
         if self.keeps_tours and watch.lengths[BEST] < math.inf:
             report["tours"].append(watch.tour)
-        if self.network.adapts:
-            part["stiffness"] = adapted(part["stiffness"], watch.lengths[BEST] < math.inf)
         part.update(self._best_film(part), run=None, runs=part["runs"] + 1, left=part["left"] - 1)
+        if self.network.adapts:
+            part["stiffness"] = adapted(part["stiffness"], watch.lengths[LATEST] < math.inf, part["best"] < math.inf)
 
     def _best_film(self, part: State) -> State:
         """The part's shortest length, and the film of the run that found it."""

@@ -28,6 +28,7 @@ class Exchange(NetworkSearch, Tempering[NetworkResult]):
 
     def prepare(self) -> None:
         super().prepare()
+        self.adapts = self.network.adapts and self.settings.temperatures is None
         affordable = PATIENCE / (self.network.nanoseconds * self.most_rungs)
         self.patience = max(100, min(self.network.most_steps // 2, math.ceil(affordable)))
 
@@ -47,13 +48,15 @@ class Exchange(NetworkSearch, Tempering[NetworkResult]):
     def plan(self, driver: State, budget: Budget) -> list[State]:
         rungs = len(driver["betas"]) * driver["groups"]
         steps = max(1, budget.evaluations // (rungs * self.network.updates))
+        if self.adapts:
+            steps = min(steps, self._until_judged(driver))
         messages = super().plan(driver, budget._replace(steps=min(budget.steps, steps)))
         common = {"frame": driver["rounds"] % driver["film"]["frame_stride"] == 0, "stiffness": driver["stiffness"]}
         return [{**message, **common} for message in messages]
 
     def run_replicas(self, part: State, block: Block, message: State) -> State:
         network, watch = self.network, self._watch(new_watch(self.network.size))
-        if network.adapts and (part["replicas"]["pull"] != 1 / message["stiffness"]).any():
+        if self.adapts and (part["replicas"]["pull"] != 1 / message["stiffness"]).any():
             network.stiffen(part["replicas"], message["stiffness"])
         net = network.net(part["replicas"])
         steps = network.exchange()(net, watch, block, message["sweeps"], float(message["target"]))
@@ -72,17 +75,18 @@ class Exchange(NetworkSearch, Tempering[NetworkResult]):
         if frames := [report["frame"] for report in reports if "frame" in report]:
             film.add_frame(driver["film"], {**frames[0], "tick": tick, "step": driver["sweeps"]})
         metrics = {**outcome.metrics, **self._count_states(driver, reports)}
-        if self.network.adapts and self.settings.temperatures is None:
+        if self.adapts:
             metrics["stiffness"] = driver["stiffness"]
-            self._adapt(driver)
+            if self._until_judged(driver) <= 0:
+                now = [driver["sweeps"], driver["states"], driver["valid_states"]]
+                _, states, valid = np.subtract(now, driver["judged"])
+                driver.update(judged=now, stiffness=adapted(driver["stiffness"], valid >= _ENOUGH_VALID * states))
         return outcome._replace(metrics=metrics)
 
-    def _adapt(self, driver: State) -> None:
-        """Judge the penalties by the valid share since last time, ever more rarely."""
-        now = [driver["sweeps"], driver["states"], driver["valid_states"]]
-        sweeps, states, valid = np.subtract(now, driver["judged"])
-        if sweeps >= max(self.network.first_steps // 4, driver["sweeps"] // 20):
-            driver.update(judged=now, stiffness=adapted(driver["stiffness"], valid >= _ENOUGH_VALID * states))
+    def _until_judged(self, driver: State) -> int:
+        """The penalties are judged by the valid share since last time, and ever more rarely."""
+        last = driver["judged"][0]
+        return last + max(self.network.first_steps // 4, last // 10) - driver["sweeps"]
 
     def finish(self, driver: State, ask: Ask) -> NetworkResult:
         return self._result(driver, driver["film"], {"schedule": "exchange", **ladder_details(driver)})

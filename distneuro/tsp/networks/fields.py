@@ -105,7 +105,7 @@ def spread(energy: Energy, sheet: Sheet, slot: int, position: int) -> None:
     for first in range(0, padded, WIDTH):
         waiting = mask_bits(load(outputs, first, WIDTH) > 0)
         while waiting:
-            lit[count] = first + np.int64(trailing_zeros(waiting))
+            lit[count] = first + int(np.int64(trailing_zeros(waiting)))
             waiting &= waiting - np.uint64(1)
             count += 1
     for side in range(len(energy.tables)):
@@ -149,7 +149,7 @@ def winner(outputs: np.ndarray) -> int:
         if on:
             if found >= 0 or on & (on - np.uint64(1)):
                 return -1
-            found = first + np.int64(trailing_zeros(on))
+            found = first + int(np.int64(trailing_zeros(on)))
     return found
 
 

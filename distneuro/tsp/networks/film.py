@@ -4,13 +4,15 @@ import numpy as np
 
 from distneuro.engine.state import State
 
+_FRAMES = 8
 _MOST_ROWS = 2048
 _MOST_PIXELS = 32_000_000
 
 
-def new_film(frames: int, stride: int, neurons: int) -> State:
-    """It keeps the rows and frames whose ticks are multiples of a stride. A tick is a step, or an exchange's round."""
-    most = max(2, min(2 * frames, _MOST_PIXELS // neurons))
+def new_film(frames: int | None, ticks: int, neurons: int) -> State:
+    """For about `ticks` steps, or rounds of exchange. It keeps the rows and frames at multiples of a stride."""
+    frames = frames or _FRAMES
+    most, stride = max(2, min(2 * frames, _MOST_PIXELS // neurons)), -(-ticks // frames)
     return {"rows": np.zeros((0, 4)), "row_stride": 1, "frames": [], "frame_stride": stride, "most_frames": most}
 
 

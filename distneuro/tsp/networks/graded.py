@@ -107,14 +107,15 @@ class Chaotic(Graded):
     def __init__(self, distances: Distances, settings: ChaoticSettings) -> None:
         super().__init__(distances)
         self.adapts = settings.d is None
-        d = settings.d or 1 / (float(distances.matrix.max()) or 1.0)
+        # The more cities, the shorter a tour's legs beside the longest distance, and the more weight they bear.
+        d = settings.d or max(1.0, self.size / 40) ** 0.5 / (float(distances.matrix.max()) or 1.0)
         self.energy = improved_energy(distances, 1.0, 1.0, 2.0, d)
         self.hot, self.cold = settings.feedback, 0.1 * settings.feedback
         self.first_steps = 12 * max(self.size, 30)
         self.most_steps = 32 * self.first_steps
         push = settings.alpha * self.energy.unit
         # A trace of noise parts cities that coincide, which would otherwise move as one for ever.
-        others = {"noise": 0.02, "floor": 0.01, "steepness": settings.steepness, "rest": settings.rest}
+        others = {"noise": 3e-4, "floor": 0.01, "steepness": settings.steepness, "rest": settings.rest}
         self.rule = self._rule(SIGMOID, settings.damping, push, **others)
 
     def start(self, rng: np.ndarray, slots: int, stiffness: float = 1.0) -> State:

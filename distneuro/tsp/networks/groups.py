@@ -59,7 +59,7 @@ class GroupMachine(Network):
 
 
 @step
-def _city(tour: np.ndarray, position: int) -> int:
+def _city(tour: np.ndarray, position: int) -> np.uint32:
     """Unsigned indices spare numba its check for negative ones."""
     return np.uint32(tour[np.uint64(position)])
 

@@ -60,7 +60,7 @@ class NetworkResult(TspResult):
         with plotting.picture(folder / "energy.png", height=5.5) as figure:
             self.plot_course(figure.subplots(2, sharex=True))
         steps = list(self.grids)
-        if self.settings.frames == NetworkSettings.frames:
+        if self.settings.frames is None:
             steps = [steps[k] for k in np.unique(np.linspace(0, len(steps) - 1, _MOST_SHOWN).round().astype(int))]
         for page, first in enumerate(range(0, len(steps), _MOST_SHOWN), 1):
             shown = steps[first : first + _MOST_SHOWN]
@@ -77,7 +77,8 @@ class NetworkResult(TspResult):
 
     def plot_neurons(self, step: int | None = None, axes: Any = None) -> Any:
         """Draw the neurons and the tour that they spell, at the recorded step nearest to `step` (else the last)."""
-        step = max(self.grids) if step is None else min(self.grids, key=lambda recorded: abs(recorded - step))
+        wanted = max(self.grids) if step is None else step
+        step = min(self.grids, key=lambda recorded: abs(recorded - wanted))
         axes = plots.two_axes(axes, 1, 2)
         plots.draw_grid(axes[0], self.grids[step], step)
         plots.draw_spelt_tour(axes[1], self.instance, self.grids[step])

@@ -19,9 +19,9 @@ ROUND, PATIENCE = 5e7, 3e9
 """Nanoseconds, by the networks' own estimates."""
 
 
-def adapted(stiffness: float, valid: bool) -> float:
+def adapted(stiffness: float, valid: bool, ever_valid: bool = True) -> float:
     """Tours are shortest where the penalties only just keep them valid, and that depends on the instance."""
-    return min(max(stiffness * (0.93 if valid else 1.15), 0.1), 1000.0)
+    return min(max(stiffness * (0.93 if valid else 1.15 if ever_valid else 1.4), 0.1), 1000.0)
 
 
 class NetworkSearch(EnergySearch[NetworkResult]):
@@ -29,6 +29,7 @@ class NetworkSearch(EnergySearch[NetworkResult]):
 
     task = "tsp"
     objective_name = "tour length"
+    settings: NetworkSettings
 
     def __init__(self, instance: Instance, settings: NetworkSettings) -> None:
         self.instance, self.settings, self.input_name = instance, settings, instance.name

@@ -29,7 +29,7 @@ class NetworkSettings(Settings):
         None, "steps from hot to cold (with rates, the most); unset: short and long runs", low=1
     )
     still: int | None = setting(None, "a cooled run ends after this many steps without change; unset: 30", low=1)
-    frames: int = setting(8, "about how many pictures of the neurons to keep", low=1, high=1000)
+    frames: int | None = setting(None, "about how many steps to picture the neurons at; unset: five", low=1, high=1000)
 
     @property
     def cooled(self) -> bool:
