@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import io
 import logging
 import os
 import signal
@@ -22,9 +23,8 @@ _HELP = {"-h", "--help"}
 
 def main(words: Sequence[str] | None = None) -> int:
     """0: done. 1: a failure. 2: the user's mistake. 130 or 143: ended by a signal."""
-    if words is None:  # the process is ours; its imports make many objects, and no garbage
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+    if words is None:
+        _tune_process()
     with _as_a_command():
         try:
             status = _dispatch(sys.argv[1:] if words is None else list(words))
@@ -47,6 +47,13 @@ def main(words: Sequence[str] | None = None) -> int:
             log.error("distneuro: %s", str(error) or "Out of memory.")
             return 1
     return status
+
+
+def _tune_process() -> None:
+    gc.set_threshold(50_000)  # imports make many objects, and no garbage
+    atexit.register(gc.freeze)  # nor is there any point in collecting them at the exit
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _dispatch(words: list[str]) -> int:

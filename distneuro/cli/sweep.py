@@ -98,15 +98,14 @@ class Sweep:
 
     def _side_by_side_pays(self, jobs: Sequence[Job]) -> bool:
         keys = jobs[0].config.shared
-        if any(job.config.shared.workers != "auto" for job in jobs):
+        on_cluster, at_once = bool(keys.address or os.environ.get("RAY_ADDRESS")), min(usable_cpus(), len(jobs))
+        if not (on_cluster or at_once > 1) or any(job.config.shared.workers != "auto" for job in jobs):
             return False
-        if keys.address or os.environ.get("RAY_ADDRESS"):
-            return True
         usual = sum(self._seconds) / max(1, len(self._seconds))
         stops = [job.config.shared.stop for job in jobs]
         expected = sum(stop.seconds if stop.seconds and stop == Stop(seconds=stop.seconds) else usual for stop in stops)
         expected += JOB_OVERHEAD_SECONDS * len(jobs)
-        return expected * (1 - 1 / min(usable_cpus(), len(jobs))) > RAY_START_SECONDS
+        return on_cluster or expected * (1 - 1 / at_once) > RAY_START_SECONDS
 
     def _open(self, job: Job) -> Config:
         """Make the job's folder, so that even one that cannot start has a record; return what it runs with."""

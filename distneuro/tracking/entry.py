@@ -14,6 +14,7 @@ from distneuro.tracking.record import Record, as_text
 from distneuro.tracking.store import KEY, Store
 
 KIND, PARENT, RESUMED = "distneuro.kind", "mlflow.parentRunId", "resumed."
+_UPLOADED = "distneuro.uploaded"
 _LONGEST_VALUE = 6000
 
 
@@ -54,6 +55,7 @@ class Entry:
         if self.status != "RUNNING":
             try:
                 store.upload(str(self.run_id), Path(self.folder), self.files)
+                store.client.set_tag(self.run_id, _UPLOADED, "true")
             finally:
                 store.client.set_terminated(self.run_id, self.status, round(1000 * (self.ended or time.time())))
 
@@ -75,7 +77,8 @@ class Entry:
         self.tags = {**self._first_tags(), **self.tags}
         self._logged: set[int] = set()
         if run := store.find([experiment], self.key):
-            if run.info.status == "FINISHED" and self.outcome and _shows(run.data.metrics, self.outcome):
+            closed = run.info.status == "FINISHED" and run.data.tags.get(_UPLOADED) == "true"
+            if closed and self.outcome and _shows(run.data.metrics, self.outcome):
                 self.run_id, self._whole = run.info.run_id, True
                 return
             self._logged = {point.step for point in client.get_metric_history(run.info.run_id, "rounds")}
@@ -100,7 +103,7 @@ class Entry:
     def _first_tags(self) -> dict[str, str]:
         facts = {name: value for name, value in self.subject.items() if name not in ("environment", "method", "seed")}
         tags = {name: as_text(value) for name, value in facts.items()} | self.subject.get("environment", {})
-        tags |= {KIND: "run", "mlflow.source.name": "distneuro", "mlflow.source.type": "LOCAL"}
+        tags |= {KIND: "run", _UPLOADED: "false", "mlflow.source.name": "distneuro", "mlflow.source.type": "LOCAL"}
         with suppress(KeyError, OSError):
             tags["mlflow.user"] = getpass.getuser()
         if commit := tags.pop("version.commit", None):

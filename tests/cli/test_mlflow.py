@@ -71,6 +71,16 @@ def test_a_failure_is_logged_as_one_and_a_resume_mends_it(cli, logged):
     assert [(run.info.status, "error" in run.data.tags) for run in logged()] == [("FINISHED", False)]
 
 
+def test_artifacts_that_could_not_be_stored_are_stored_by_a_resume(cli, store, here, logged):
+    store.client.create_experiment(here.name, (here / "blocked").as_uri())
+    Path("blocked").touch()
+    assert "Cannot log to MLflow" in cli("toy", "out=run").err
+    assert [run.info.status for run in logged()] == ["FINISHED"]
+    Path("blocked").unlink()
+    cli("resume", "run")
+    assert len(list(Path("blocked").rglob("result.json"))) == 1
+
+
 def test_a_deleted_experiment_is_followed_by_a_new_one(cli, store, here, result_of):
     store.client.delete_experiment(store.client.create_experiment(here.name))
     cli("toy", "out=run")

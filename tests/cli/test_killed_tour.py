@@ -1,0 +1,23 @@
+"""A real search, from the command line to its files."""
+
+import os
+import signal
+from pathlib import Path
+
+from distneuro.engine.checkpoint import read_checkpoint
+from distneuro.tracking.stored import read_history
+
+TEMPERING = ("tsp", "cities=150", "method=tempering", "parts=2", "workers=0", "tracking.enabled=false")
+
+
+def test_a_killed_and_resumed_run_gives_the_same_tour_and_history(cli, start, until):
+    process = start(*TEMPERING, "stop.rounds=1e9", "out=killed", module="distneuro")
+    until(Path("killed/checkpoint.npz").exists)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    stop = f"stop.rounds={read_checkpoint(Path('killed/checkpoint.npz')).progress['rounds'] + 4}"
+    assert cli("resume", "killed", stop).status == cli(*TEMPERING, stop, "out=whole").status == 0
+    assert Path("killed/best.tour").read_text() == Path("whole/best.tour").read_text()
+    killed, whole = ([str(row | {"seconds": 0}) for row in read_history(Path(name))] for name in ("killed", "whole"))
+    assert killed == whole
+    assert Path("killed/tour.png").exists()
