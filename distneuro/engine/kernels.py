@@ -12,22 +12,24 @@ import os
 import re
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numba
-from filelock import FileLock
 from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from distneuro.engine import clock
+from distneuro.engine import clock, locks
 
 log = logging.getLogger(__name__)
 
 _ROOT = Path(__file__).resolve().parents[2]
 _IMPORT = re.compile(r"^from (distneuro[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_LONGEST_COMPILE_SECONDS = 600.0
+"""After this, the lock's holder is taken to hang."""
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -47,15 +49,35 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         patch.object(caching.UserProvidedCacheLocator, "get_suitable_cache_subpath", lambda *_: ""),
     ):
         compiled.enable_caching()
-    compile_unlocked = compiled.compile
-
-    def compile_locked(signature: Any) -> Any:
-        # numba's cache has no lock. With one, a single process compiles and the others load its work.
-        with global_compiler_lock, FileLock(folder / f"{function.__name__}.lock"):
-            return compile_unlocked(signature)
-
-    compiled.compile = compile_locked
+    _share_cache(compiled, folder / f"{function.__name__}.lock")
     return compiled
+
+
+def _share_cache(compiled: Any, lock: Path) -> None:
+    """numba's cache has no lock. With one after a miss, a single process compiles and the others load its work.
+
+    A cache that cannot be written, as on a full disk, costs only the next run's time.
+    """
+    compile_, load, save = compiled.compile, compiled._cache.load_overload, compiled._cache.save_overload
+    held = ExitStack()
+
+    def load_or_lock(*key: Any) -> Any:
+        if found := load(*key):
+            return found
+        with suppress(OSError):
+            held.callback(locks.acquire(lock, _LONGEST_COMPILE_SECONDS).release)
+        return load(*key)
+
+    def save_if_possible(*entry: Any) -> None:
+        with suppress(OSError):
+            save(*entry)
+
+    def compile_and_unlock(signature: Any) -> Any:
+        with global_compiler_lock, held:
+            return compile_(signature)
+
+    compiled.compile = compile_and_unlock
+    compiled._cache.load_overload, compiled._cache.save_overload = load_or_lock, save_if_possible
 
 
 def routine(function: Callable[..., Any] | None = None, **options: Any) -> Any:

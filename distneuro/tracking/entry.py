@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from distneuro.tracking import locks, metrics
+from distneuro.engine import locks
+from distneuro.tracking import metrics
 from distneuro.tracking.record import Record, as_text
 from distneuro.tracking.store import KEY, Store
 

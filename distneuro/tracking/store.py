@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from distneuro.engine import locks
 from distneuro.errors import InputError, UserError
-from distneuro.tracking import locks
 from distneuro.tracking.settings import brief, without_secrets
 
 KEY = "distneuro.key"
