@@ -19,7 +19,8 @@ test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-cluster: $(READY)
-	$(BIN)/pytest -m cluster tests/cluster
+	tests/cluster/install
+	$(BIN)/pytest -n 2 --dist loadfile -m cluster tests/cluster
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -36,6 +36,8 @@ def connect(address: str | None) -> int:
                 start_private(usable_cpus())
             else:
                 _join(address)
+        elif address not in (None, "local") and private_node():
+            raise SettingError(f"This process already runs a private Ray. To use address={address}, start a new one.")
     return cpus()
 
 

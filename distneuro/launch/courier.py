@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from distneuro.launch import luggage
 from distneuro.launch.command import Command
 from distneuro.launch.supervisor import Supervisor, as_a_program, is_own
+from distneuro.tracking import locks, stored
 
 ORDER = "order.json"
 FIRST_COPY_SECONDS = 60.0
@@ -56,8 +57,9 @@ def main() -> int:
             due *= 2
             _send(folder)
 
-    if command.resumes:
-        luggage.rewrite_settings(folder, mirrored, {})
+    if command.resumes and stored.holds_a_run(folder):
+        with locks.claimed(folder):
+            luggage.rewrite_settings(folder, mirrored, {})
     with tempfile.TemporaryFile("w+") as summary:
         status = supervisor.run(command, folder, order.job, summary, send_if_due)
         if command.resumes or is_own(folder, order.job):

@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 TIMEOUTS = (10, 300)
 """Seconds to connect, and to be answered. Ray's client has none."""
 RECONNECTS = 5
+"""With nothing new in the log between them."""
 
 
 class Cluster:
@@ -64,26 +66,30 @@ class Cluster:
     def follow(self, job: str, folder: Path, tracking: Mapping[str, Any]) -> int:
         """Show the log and take in the results, until the job ends; return its status. Ctrl-C stops the job first."""
         with ExitStack() as held:
-            reader = LogReader(folder, tracking, held)
-            for _ in range(RECONNECTS):
-                try:
-                    asyncio.run(self._listen(job, reader))
-                    if (info := self._client.get_job_info(job)).status.is_terminal():
-                        break
-                except UserError:
-                    raise
-                except Exception as error:  # aiohttp, requests and Ray each have their own
-                    log.warning("Lost the connection to the cluster (%s).", str(error) or type(error).__name__)
+            reader, failures = LogReader(folder, tracking, held), Counter[int]()
+            while not (info := self._listen_to_the_end(job, reader)):
+                failures[reader.seen] += 1
+                if failures[reader.seen] == RECONNECTS:
+                    later = f"distneuro submit ray address={self._address} attach={job}"
+                    raise OSError(f"The job may be going on. To follow it again: {later}")
                 time.sleep(2)
-            else:
-                raise OSError(
-                    f"The job may be going on. Later: distneuro submit ray address={self._address} attach={job}"
-                )
         if info.status == "STOPPED":
             return 128 + self._signal if self._signal else TERMINATED
         if info.driver_exit_code is None and info.status == "FAILED":
             log.error("distneuro: %s", info.message)
         return 0 if info.status == "SUCCEEDED" else code if (code := info.driver_exit_code or 1) > 0 else 1
+
+    def _listen_to_the_end(self, job: str, reader: "LogReader") -> Any:
+        """The details of the ended job; None if the connection broke first."""
+        try:
+            asyncio.run(self._listen(job, reader))
+            info = self._client.get_job_info(job)
+        except UserError:
+            raise
+        except Exception as error:  # aiohttp, requests and Ray each have their own
+            log.warning("Lost the connection to the cluster (%s).", str(error) or type(error).__name__)
+            return None
+        return info if info.status.is_terminal() else None
 
     async def _listen(self, job: str, reader: "LogReader") -> None:
         loop = asyncio.get_running_loop()
@@ -125,21 +131,23 @@ class LogReader:
 
     def __init__(self, folder: Path, tracking: Mapping[str, Any], held: ExitStack) -> None:
         self._folder, self._tracking, self._held = folder, tracking, held
-        self._seen = self._skip = 0
+        self.seen = self._skip = 0
         self._partial, self._claimed = "", False
         self._pieces: list[str] = []
 
     def rewind(self) -> None:
         """Each connection sends the log from its start."""
-        self._skip = self._seen
+        self._skip = self.seen
 
     def feed(self, text: str) -> None:
         text, self._skip = text[self._skip :], max(0, self._skip - len(text))
-        self._seen += len(text)
+        self.seen += len(text)
         *lines, self._partial = (self._partial + text).split("\n")
         for line in lines:
             notice, kind, rest = found.groups() if (found := self._SPECIAL.match(line)) else (line, "", "")
-            if notice.strip() and not re.match(r"Running entrypoint|.*Runtime env is setting up", notice):
+            if "Runtime env is setting up" in notice:
+                log.info("The cluster is setting up the job.")
+            elif notice.strip() and not notice.startswith("Running entrypoint"):
                 print(re.sub(rf"/\S*/{luggage.MIRROR}(?=/)", "", notice), file=sys.stderr)
             if kind == luggage.SUMMARY:
                 print(rest)

@@ -99,12 +99,17 @@ def _order(command: Command, inputs: luggage.Inputs, detach: bool) -> Order:
     if isinstance(store, str):
         names = [f"MLFLOW_TRACKING_{name}" for name in _PASSED_ON]
         environment |= {name: os.environ[name] for name in names if name in os.environ}
-    elif command.tracks and not (stays and (command.typed("tracking.uri") or "").startswith(("/", "sqlite:////"))):
+    elif command.tracks and not (stays and _store_is_the_clusters(command)):
         # A store on this machine is filled in from the folder, once that is back.
         words.append("tracking.enabled=false")
         tracking = {"tracking.enabled": True, "tracking.uri": None if stays else str(store)}
     sent = [path for path in inputs.sent if not (stays and path == str(folder))]
     return Order(job, words, str(Path.cwd()), str(folder), stays, sent, environment, tracking)
+
+
+def _store_is_the_clusters(command: Command) -> bool:
+    """For a run folder on the cluster: it keeps the store that it has, or an absolute path names one there."""
+    return command.resumes or (command.typed("tracking.uri") or "").startswith(("/", "sqlite:////"))
 
 
 def _can_write(folder: Path) -> bool:
