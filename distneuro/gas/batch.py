@@ -89,7 +89,7 @@ class BatchGas(Training):
         return steps * np.where(onward, OVERSHOOT, 1)[:, None]
 
     def _move(self, driver: State, sums: Sums, after: np.ndarray, boldness: float) -> int:
-        """Prototypes that have moved or split rest for a pass, since their cells' planes mean nothing yet."""
+        """Prototypes that have moved or split rest for a pass: they have yet to show their use."""
         splits, moved = find_splits(sums, driver["prototypes"]), np.zeros(self.count, bool)
         leavers, cells = choose_moves(driver["prototypes"], sums, splits, driver["resting"], boldness)
         promised = splits.gains[cells].sum() - boldness * sums.tallies[leavers, UTILITY].sum()

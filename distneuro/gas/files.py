@@ -13,6 +13,7 @@ from distneuro.engine.state import digest
 from distneuro.errors import InputError
 from distneuro.gas.columns import Columns, Layout, Wish, choose_columns, numbered
 from distneuro.gas.rows import Blocks, Rows, float_type
+from distneuro.tables.mapped import map_array
 
 PARQUET = (".parquet", ".pq", ".parq")
 SUFFIXES = (".npy", *PARQUET)
@@ -37,7 +38,7 @@ class Piece(Protocol):
 class NpyFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        array = self._mapped()
+        array = map_array(self.path)
         if array.ndim not in (1, 2) or (array.dtype.names and array.ndim != 1):
             raise InputError(f"{path} has shape {array.shape}; it must be rows by columns. Reshape it first.")
         self.count, self._dtype = len(array), array.dtype
@@ -58,20 +59,12 @@ class NpyFile:
         size = max(1, size * len(positions) // len(self.layout.names))
         for start in range(first, self.count, size):
             # A mapping for each block: the pages of one that lasted would count against the process's memory.
-            block = self._mapped()[start : start + size]
+            block = map_array(self.path)[start : start + size]
             if names := block.dtype.names:
                 yield np.hstack([block[names[each]].reshape(len(block), -1) for each in positions], dtype=dtype)
             else:
                 block = block.reshape(len(block), -1)
                 yield np.ascontiguousarray(block if whole else block[:, positions], dtype)
-
-    def _mapped(self) -> np.ndarray:
-        try:
-            return np.asarray(np.lib.format.open_memmap(self.path, "r"))
-        except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from error
-        except Exception as error:  # numpy evaluates the header, so damage raises errors of many kinds
-            raise InputError(f"{self.path} is cut short, or is not a .npy file of numbers ({error}).") from error
 
 
 class FileRows(Rows):

@@ -68,10 +68,11 @@ def choose_moves(
 ) -> np.ndarray:
     """Two rows: prototypes that leave, and the cells that they split. A gain must be over `boldness` times the loss.
 
-    Below 1, `boldness` counts on the neighbours closing the gap. The nearest of them has to stay for that.
+    Below 1, `boldness` counts on the neighbours closing the gap. The nearest of them has to stay for that, as do the
+    `resting`.
     """
     losses = np.where(resting, np.inf, np.maximum(sums.tallies[:, UTILITY], 0) * boldness)
-    gains = np.where(resting, 0, splits.gains)
+    gains = splits.gains
     leavers = losses.argsort(kind="stable")[: np.count_nonzero(losses < gains.max())]
     if not len(leavers):
         return np.empty((2, 0), np.int64)

@@ -18,14 +18,14 @@ from distneuro.gas.labelling import ROUND_CYCLES, dead
 from distneuro.gas.rows import Sample
 from distneuro.gas.schedule import decayed
 from distneuro.gas.settings import StepSettings
-from distneuro.gas.shard import POOL_BYTES, Cut, draw
+from distneuro.gas.shard import Cut, draw
 from distneuro.gas.steps import Rule, learn_rows
 from distneuro.gas.sums import Sums, quotient
-from distneuro.gas.training import Pass, Training, squared_moves
+from distneuro.gas.training import LEAST_SAMPLE, POOL, Pass, Training, random_key, squared_moves
 
 
 class Online(Training):
-    """In each pass a shard is dealt a *hand*: every `parts`-th row of a fresh sample, in random order.
+    """A shard keeps every `parts`-th row of a pool. In each pass it is dealt a *hand* of them, in random order.
 
     After each round the shards' prototypes are merged, weighted by the neighbourhood mass that each received. After
     the schedule the rate halves with each pass, until the prototypes are still.
@@ -35,12 +35,14 @@ class Online(Training):
 
     def prepare(self) -> None:
         super().prepare()
+        self._stocks: dict[int, np.ndarray] = {}
         self._hands: dict[int, tuple[int, np.ndarray]] = {}
 
     def __getstate__(self) -> State:
-        return {**super().__getstate__(), "_hands": {}}
+        return {**super().__getstate__(), "_stocks": {}, "_hands": {}}
 
     def pool(self, seed: int) -> tuple[int, int]:
+        """None for the shards' ranges: see `_hand`."""
         return 0, 0
 
     def begin(self, driver: State) -> None:
@@ -59,10 +61,10 @@ class Online(Training):
     def advance(self, part: State, message: State) -> State:
         if message["work"] != "learn":
             return super().advance(part, message)
-        hand = self._hand(part, message["passes"])
+        stock, hand = self._hand(part, message["passes"])
         first, last = Cut(*message["cut"]).of(0, len(hand))
-        points = Frame(*message["frame"]).inward(hand[first:last])
-        rule = self._rule(message["passes"], first, max(1, len(hand)))
+        points = Frame(*message["frame"]).inward(stock.take(hand[first:last], axis=0))
+        rule = self._rule(message["passes"], first, max(1, len(hand)), part["parts"])
         return learn_rows(points, message["prototypes"], rule, self.grid)._asdict()
 
     def absorb(self, driver: State, reports: Sequence[State]) -> Outcome:
@@ -100,29 +102,34 @@ class Online(Training):
     @property
     def _hand_rows(self) -> int:
         """Over all the shards."""
-        return min(self.sample_size(), max(1024, POOL_BYTES // (8 * self.rows.width)))
+        return min(self.sample_size(), self.largest_pool)
 
     def _rounds(self, parts: int) -> int:
         longest = max(1, ROUND_CYCLES / (self.count * (self.rows.width + 50)))
         between_merges = self.settings.merge_every * self.count if parts > 1 else math.inf
         return math.ceil(self._hand_rows / parts / min(longest, between_merges))
 
-    def _hand(self, part: State, passes: int) -> np.ndarray:
-        index, total = part["index"], self.rows.count
+    def _hand(self, part: State, passes: int) -> tuple[np.ndarray, np.ndarray]:
+        """The shard's rows, and the order in which this pass learns some of them."""
+        index, parts, total = part["index"], part["parts"], self.rows.count
+        if index not in self._stocks:
+            size = min(4 * max(self._hand_rows, LEAST_SAMPLE), self.largest_pool)
+            picks = draw(total, size, random_key(part["seed"], POOL), 0, total, self.weights)
+            self._stocks[index] = Sample(self.rows, picks[index::parts]).complete()
         if index not in self._hands or self._hands[index][0] != passes:
-            picks = draw(total, self._hand_rows, self.pass_key(part, passes), 0, total, self.weights)
-            hand = Sample(self.rows, picks[(index + passes) % part["parts"] :: part["parts"]]).complete()
-            order = generator(stream(part["seed"], index, passes)).permutation(len(hand))
-            self._hands[index] = passes, hand.take(order, axis=0)
-        return self._hands[index][1]
+            order = generator(stream(part["seed"], index, passes)).permutation(len(self._stocks[index]))
+            self._hands[index] = passes, order[: len(range(index, self._hand_rows, parts))]
+        return self._stocks[index], self._hands[index][1]
 
-    def _rule(self, passes: int, done: int, hand_size: int) -> Rule:
+    def _rule(self, passes: int, done: int, hand_size: int, parts: int = 1) -> Rule:
         """For row `done` of a hand. Given prototypes start at a tenth of the rate, unless sigma is set."""
         settings, pace = self.settings, 1 / (hand_size * self.settings.passes)
         gentle = self.problem.start is not None and getattr(settings, "sigma", None) is None
         rate_end = min(settings.rate, settings.rate_end)
         rate = max(settings.rate / 10, rate_end) if gentle else settings.rate
         rate_end *= 0.5 ** max(0, passes - settings.passes + 1)
+        if parts > 1:  # merging averages the shards' steps, so each must stand for `parts` of them
+            rate, rate_end = 1 - (1 - rate) ** parts, 1 - (1 - rate_end) ** parts
         widths = self.widths(usual_sigma(self.grid) if self.grid else math.sqrt(self.count / 2))
         ranks = min(getattr(settings, "ranks", 0) or self.count, self.count)
         share, linear = (passes * hand_size + done) * pace, settings.decay == "linear"

@@ -74,7 +74,7 @@ class OnlineSettings(StepSettings, WidthSettings):
     name: ClassVar[str] = "online"
 
     sigma: float | None = setting(None, "first neighbourhood width, in ranks; unset: sqrt(prototypes / 2)", low=0)
-    sigma_end: float = _sigma_end(0.05)
+    sigma_end: float = _sigma_end(0.01)
     ranks: int = _ranks(0)
 
 

@@ -12,7 +12,6 @@ from distneuro.engine.kernels import kernel
 from distneuro.engine.streams import uniform
 from distneuro.gas.rows import Rows, Sample
 
-POOL_BYTES = 2**28
 _FINE = 2**50
 
 

@@ -22,16 +22,18 @@ from distneuro.gas.result import GasResult
 from distneuro.gas.rows import LARGEST, Rows, Sample
 from distneuro.gas.schedule import decayed
 from distneuro.gas.settings import MOST_NUMBERS, MOST_PROTOTYPES, ScheduleSettings, WidthSettings
-from distneuro.gas.shard import POOL_BYTES, Cut
+from distneuro.gas.shard import Cut
 from distneuro.gas.start import first_prototypes
 from distneuro.gas.sums import WINNER_ONLY, Sums
 
 log = logging.getLogger(__name__)
 
 LEAST_SAMPLE = 4096
+POOL_BYTES = 2**28
 ROUNDING = 1e-30
 """A mean squared distance in the frame that is no more than float64's rounding."""
-_SPECIMEN, _POOL, _PASS = range(3)
+SPECIMEN, POOL, PASS = range(3)
+"""What a random key is for."""
 
 
 class Problem(NamedTuple):
@@ -105,9 +107,13 @@ class Training(Labelling):
         size = max(LEAST_SAMPLE, round(share * self.settings.sample * self.count))
         return size if self.settings.sample and size < 0.75 * self.rows.count else self.rows.count
 
+    @property
+    def largest_pool(self) -> int:
+        return max(1, POOL_BYTES // (8 * self.rows.width))
+
     def pool(self, seed: int) -> tuple[int, int]:
-        size = min(4 * self.sample_size(), POOL_BYTES // (8 * self.rows.width))
-        return size if self.sample_size() <= size < self.rows.count else 0, random_key(seed, _POOL)
+        size = min(4 * self.sample_size(), self.largest_pool)
+        return size if self.sample_size() <= size < self.rows.count else 0, random_key(seed, POOL)
 
     def start_driver(self, parts: int, seed: int) -> State:
         survey = {"specimen": [[] for _ in range(parts)], "moments": np.zeros((3, self.rows.width))}
@@ -137,7 +143,7 @@ class Training(Labelling):
             for _, block, weights in shard.whole(cut):
                 rows += len(summer.add(block, weights).winners)
         else:
-            for block in shard.sampled(message["rows"], self.pass_key(part, message["passes"]), cut):
+            for block in shard.sampled(message["rows"], random_key(part["seed"], PASS, message["passes"]), cut):
                 rows += len(summer.add(block).winners)
         return {"rows": rows, "sums": list(summer.sums) if part["summer"] is None else None}
 
@@ -187,14 +193,11 @@ class Training(Labelling):
         """`travel` and `error` are totals over the rows, which the prototypes won in these `sizes`."""
         return bool(travel <= self.settings.tolerance * error + ROUNDING * sizes.sum())
 
-    def pass_key(self, part: State, passes: int) -> int:
-        return random_key(part["seed"], _PASS, passes)
-
     def _survey(self, part: State, cut: Cut) -> State:
         """Check the rows, and gather their moments, the specimen and the pool in the one reading."""
         shard, problem, moments = self.shard(part), self.problem, np.zeros((3, self.rows.width))
         size = max(self.preview_rows, self.count)
-        specimen = Sample(self.rows, shard.picked(size, random_key(part["seed"], _SPECIMEN), cut))
+        specimen = Sample(self.rows, shard.picked(size, random_key(part["seed"], SPECIMEN), cut))
         for start, block, weights in shard.whole(cut):
             self.rows.check(start, block, problem.cosine)
             specimen.offer([(start, block)])

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -131,3 +132,11 @@ def test_a_bad_cell_is_named_in_fit_and_in_predict(blobs):
     for call in (gas.predict, gas.transform, gas.partial_fit, gas.fit):
         with pytest.raises(dn.UserError, match=r"row 4001, column 3 \(index \[4000, 2\]\): a missing value"):
             call(rows)
+
+
+def test_a_codebook_of_format_1_still_opens():
+    som = dn.SelfOrganizingMap.load(Path(__file__).with_name("codebook_format_1.npz"))
+    np.testing.assert_allclose(som.cluster_centers_, [[0, 0], [0, 300], [4, 0], [4, 300]], atol=1e-12)
+    labels, distances = som.assign(pd.DataFrame({"y": [0, 450], "x": [5, 0]}))
+    assert labels.tolist() == [2, 1] and distances == pytest.approx([0.5, 1])
+    assert som.hit_counts().tolist() == [[1, 1], [1, 1]] and som.topology == "hexagonal"

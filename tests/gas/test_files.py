@@ -11,6 +11,7 @@ import distneuro as dn
 from distneuro.gas import files, labelling, rows, spool, training
 from distneuro.gas.columns import Wish
 from distneuro.gas.source import open_rows
+from tests.damage import damaged_copies
 
 NAMES = list("abcde")
 
@@ -147,3 +148,15 @@ def test_a_changed_file_has_another_fingerprint_and_a_cut_one_is_refused(write, 
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(dn.UserError, match=path.name):
         open_rows(path, Wish())
+
+
+@pytest.mark.parametrize("write", [npy, WRITERS["a number and a list"]])
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(write, blobs, tmp_path):
+    path, refused = write(tmp_path, blobs[:20].astype(np.float16)), 0
+    for damaged in damaged_copies(path.read_bytes(), 150):
+        path.write_bytes(damaged)
+        try:
+            assert np.isfinite(dn.NeuralGas(2, passes=1).fit(path).inertia_)
+        except dn.UserError:
+            refused += 1
+    assert refused > 30

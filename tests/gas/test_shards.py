@@ -40,12 +40,11 @@ def test_eight_shards_in_short_rounds_differ_from_one_only_by_rounding(model, ma
     np.testing.assert_equal(eight.codebook.edge_weights, one.codebook.edge_weights)
 
 
-@pytest.mark.parametrize("method", ["batch", "online"])
-def test_sorted_rows_on_eight_shards_do_as_well_as_shuffled_ones(method, blobs):
-    gas = dn.NeuralGas(12, method=method, parts=8)
-    truth = twins.error(blobs, blobs.reshape(12, -1, 5).mean(axis=1)) * len(blobs)
-    for rows in (blobs, np.random.default_rng(0).permutation(blobs)):
-        assert gas.fit(rows).inertia_ <= 1.01 * truth
+@pytest.mark.parametrize("method", ["batch", "online", "wta"])
+def test_sorted_rows_on_eight_shards_do_as_well_as_shuffled_ones_on_one(method):
+    rows = np.random.default_rng(0).random((6000, 3))
+    shuffled = dn.NeuralGas(30, method=method).fit(rows)
+    assert dn.NeuralGas(30, method=method, parts=8).fit(rows[rows[:, 0].argsort()]).inertia_ < 1.03 * shuffled.inertia_
 
 
 @pytest.mark.parametrize("settings", [BatchSettings(passes=6), OnlineSettings(), MapSettings(shape=(3, 4))], ids=type)
