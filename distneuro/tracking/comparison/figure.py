@@ -54,6 +54,7 @@ def _draw_progress(ax: Any, ranking: Ranking, groups: list[Group], grid: np.ndar
     if steep:
         linear = 10 ** np.floor(np.log10(max(gaps.min(), gaps.max() * 1e-6)))
         ax.set_yscale("symlog", linthresh=linear, linscale=0.5)
+        ax.set_yticks([0, *linear * 10 ** np.arange(np.log10(gaps.max() / linear))])
         ax.yaxis.set_major_formatter("{x:g}")
         ax.set_ylim(bottom=-0.3 * linear)
         name = f"{name}: distance from {ranking.sign * best:.10g}"
