@@ -1,37 +1,42 @@
 """Simulated annealing of a whole pack of replicas, restarted with ever longer runs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from distneuro.boltzmann import memory
 from distneuro.boltzmann.clusters import merge
 from distneuro.boltzmann.machine import RULES
 from distneuro.boltzmann.result import IsingResult
-from distneuro.boltzmann.runs import Best, cool
+from distneuro.boltzmann.runs import Best, Course, cool
 from distneuro.boltzmann.search import IsingSearch
 from distneuro.boltzmann.settings import AnnealSettings
 from distneuro.boltzmann.sweep import Packs
-from distneuro.engine.method import Ask
-from distneuro.engine.state import State
+from distneuro.engine.method import Ask, Outcome
+from distneuro.engine.state import State, shared
 from distneuro.tempering.cooling import Schedule, piecewise
 from distneuro.tempering.restarts import Restarts
 from distneuro.tempering.settings import chosen_ends
 
-FIRST_SWEEPS = 40
+FIRST_SWEEPS = 64
 GROWTH = 2.0
+SELECTIONS = 40
+"""In a run, among half of the lanes. Selection goes deeper but into fewer valleys, so the others stay independent."""
+NARROWEST = 4.0
+"""The cold end follows the hot one down, to keep this ratio."""
 SPARSE_DEGREE = 12
 """Above this mean degree, two states differ in one giant cluster and merging them gains nothing."""
 
 
-def quench_sweeps(schedule: Schedule) -> int:
-    return 2 + schedule.steps // 8
+def run_length(schedule: Schedule) -> int:
+    """A run follows its schedule and then quenches: the temperature falls on to zero, in equal steps."""
+    return schedule.steps + 2 + schedule.steps // 8
 
 
 def temperatures(schedule: Schedule, first: int, count: int) -> np.ndarray:
-    """Of a run that follows the schedule and then quenches: its temperature falls on in equal steps, to zero."""
-    end = schedule.steps + quench_sweeps(schedule)
-    left = end - 1 - np.arange(first, first + count)
-    return np.where(
-        left < end - schedule.steps, schedule.cold * left / (end - schedule.steps), schedule.temperatures(first, count)
-    )
+    quench = run_length(schedule) - schedule.steps
+    left = schedule.steps + quench - 1 - np.arange(first, first + count)
+    return np.where(left < quench, schedule.cold * left / quench, schedule.temperatures(first, count))
 
 
 class Anneal(Restarts[IsingResult], IsingSearch):
@@ -39,23 +44,27 @@ class Anneal(Restarts[IsingResult], IsingSearch):
 
     def prepare(self) -> None:
         super().prepare()
-        graph, clusters = self.machine.graph, self.settings.clusters
-        self.hot, self.cold = chosen_ends(self.settings.hot, self.settings.cold, self.pilot.hot, self.pilot.cold)
-        sparse = len(graph.neighbours) <= SPARSE_DEGREE * len(self.model)
-        self.merges = len(graph.neighbours) > 0 and (sparse if clusters is None else clusters)
-
-    def schedule(self, run: int) -> Schedule:
-        settings = self.settings
-        if settings.schedule == "piecewise":
-            return piecewise(self.hot, self.cold, settings.rates, settings.intervals)
-        return Schedule(settings.schedule, self.hot, self.cold, settings.sweeps or int(FIRST_SWEEPS * GROWTH**run))
+        graph, settings = self.machine.graph, self.settings
+        self.hot, self.cold = chosen_ends(settings.hot, settings.cold, self.pilot.hot, self.pilot.cold)
+        degree = len(graph.neighbours) / max(1, len(self.model))
+        self.merges = degree > 0 and (degree <= SPARSE_DEGREE if settings.clusters is None else settings.clusters)
+        self.learns = settings.hot is None and settings.cold is None and settings.schedule != "piecewise"
+        self.watched = shared(memory.watched_sites(self.machine) if self.learns else [], np.int64)
 
     def most_sweeps(self) -> int:
         return self.machine.most_sweeps()
 
     def start_part(self, index: int, parts: int, seed: int) -> State:
-        part = super().start_part(index, parts, seed)
-        return {**part, "replicas": self.machine.new_replicas(part["rng"]), "run": 0, "step": 0}
+        part, lanes = super().start_part(index, parts, seed), self.machine.lanes
+        return {
+            **part,
+            "replicas": self.machine.new_replicas(part["rng"]),
+            "scores": np.zeros(lanes // 2),
+            "snapshots": np.zeros((memory.STRETCHES, len(self.watched), lanes), np.int8),
+            "hot": self.hot,
+            "run": 0,
+            "step": 0,
+        }
 
     def advance(self, part: State, message: State) -> State:
         machine, best = self.machine, Best(**part["best"])
@@ -63,24 +72,51 @@ class Anneal(Restarts[IsingResult], IsingSearch):
         sweeps, target = self.limits(best, message, machine.lanes)
         before, first_run, done = best.energy[0], part["run"], 0
         while done < sweeps and best.energy[0] > target:
-            schedule = self.schedule(part["run"])
-            end = schedule.steps + quench_sweeps(schedule)
+            schedule = self._schedule(part)
+            end = run_length(schedule)
             planned = temperatures(schedule, part["step"], min(sweeps - done, end - part["step"]))
-            count = cool(machine.graph, packs, machine.temperatures(planned), best, target)
+            course = Course(
+                step=part["step"],
+                scores=part["scores"],
+                selection=max(2, end // SELECTIONS) if self.settings.select else 0,
+                watched=self.watched,
+                snapshots=part["snapshots"],
+                stretch=schedule.steps // memory.STRETCHES,
+            )
+            count = cool(machine.graph, packs, machine.temperatures(planned), course, best, target)
             done, part["step"] = done + count, part["step"] + count
             if part["step"] == end:
-                self._merge(packs, best, end)
-                machine.scramble(packs)
-                part.update(run=part["run"] + 1, step=0)
+                self._restart(part, packs, best, schedule)
         report = self.report(best, before, message, done, machine.lanes)
-        return {**report, "restarts": part["run"] - first_run, "temperature": float(planned[count - 1])}
+        range_ = {"hot": schedule.hot, "cold": schedule.cold}
+        return {**report, "restarts": part["run"] - first_run, "temperature": float(planned[count - 1]), "range": range_}
+
+    def absorb(self, driver: State, reports: Sequence[State]) -> Outcome:
+        driver["range"] = reports[0]["range"]
+        return super().absorb(driver, reports)
 
     def finish(self, driver: State, ask: Ask) -> IsingResult:
-        return self.result(driver, {"hot": self.hot, "cold": self.cold, "restarts": driver["restarts"]})
+        return self.result(driver, {**driver["range"], "restarts": driver["restarts"]})
 
-    def _merge(self, packs: Packs, best: Best, sweeps: int) -> None:
-        """Merge the best lanes into the part's best state; as many as take about a fifth of the run's time."""
+    def _schedule(self, part: State) -> Schedule:
+        settings, hot, cold = self.settings, part["hot"], self.cold
+        if settings.schedule == "piecewise":
+            return piecewise(hot, cold, settings.rates, settings.intervals)
+        sweeps = settings.sweeps or int(FIRST_SWEEPS * GROWTH ** part["run"])
+        if self.learns:
+            # A longer run stays in equilibrium to a lower temperature, so it ends colder.
+            cold = min(cold, hot / NARROWEST) * min(1.15, max(0.68, (300 / sweeps) ** 0.2))
+        return Schedule(settings.schedule, hot, cold, sweeps)
+
+    def _restart(self, part: State, packs: Packs, best: Best, schedule: Schedule) -> None:
         if self.merges:
-            lanes = np.argsort(packs.energies, kind="stable")[: 1 + sweeps // 16]
+            # The best lane and then the independent ones; as many as take about a fifth of the run's time.
+            ranked, selected = np.argsort(packs.energies, kind="stable"), len(part["scores"]) * self.settings.select
+            lanes = [ranked[0], *ranked[1:][ranked[1:] >= selected]][: 2 + schedule.steps // 16]
             donors = np.ascontiguousarray(packs.spins[0][:, lanes].T, np.int8)
             merge(self.machine.graph, best, donors, not self.machine.graph.fields.any())
+        if len(self.watched) and schedule.steps >= 4 * memory.STRETCHES:
+            part["hot"] = min(max(memory.next_hot(schedule, part["snapshots"]), self.cold), 2 * self.hot)
+        self.machine.scramble(packs)
+        part.update(run=part["run"] + 1, step=0)
+        part["scores"][:] = 0

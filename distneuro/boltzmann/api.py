@@ -80,7 +80,7 @@ def as_model(given: Any, convention: str | None, sense: str | None, problem: int
     if isinstance(given, IsingModel):
         if not chosen:
             return given
-        kept = {
+        kept: dict[str, Any] = {
             "convention": given.convention,
             "sense": given.sense if convention in (None, given.convention) else None,
         }

@@ -95,6 +95,13 @@ class Machine:
         scaled = (energy - self.form.offset) / self.unit
         return math.floor(scaled + 0.01) if self.dtype.kind == "i" and math.isfinite(scaled) else scaled
 
+    def energy(self, spins: np.ndarray, running: float) -> float:
+        """The model's energy of a replica: from its running energy where that is exact, and else from its spins."""
+        offset = self.form.offset
+        if self.dtype.kind == "i" and self.unit % 0.25 == offset % 0.25 == 0 and max(self.unit * 1e9, abs(offset)) < 1e15:
+            return offset + self.unit * running
+        return self.model.energy(self.states(spins))
+
     def states(self, spins: np.ndarray) -> np.ndarray:
         """Spins whose last axis is the site, as states of the model."""
         return self.model.values_of(spins[..., self.places])

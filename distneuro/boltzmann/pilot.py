@@ -37,7 +37,7 @@ class Pilot:
         (hot,) = self._temperatures(np.bincount(bins, stiffness) if stiffness.any() else self._counts, _MELTED)
         # Where all flips cost much, cool until they are rare. Where some cost next to nothing, that would never end.
         rare, slow = self._temperatures(self._counts, 0.001, 0.03)
-        self.hot, self.cold = float(hot), float(min(max(rare, slow / 2.5), hot / 2))
+        self.hot, self.cold = float(hot), float(min(max(rare, slow / 2), hot / 2))
         self._hottest_deviation = math.sqrt(machine.stiffness.sum() / 2 + ((fields / machine.unit) ** 2).sum())
         self._unit = machine.unit
 

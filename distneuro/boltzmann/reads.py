@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from distneuro.boltzmann.machine import Machine
-from distneuro.boltzmann.runs import Best, cool
+from distneuro.boltzmann.runs import Best, Course, cool
 from distneuro.engine.method import Ask, Method, Outcome
 from distneuro.engine.result import Result
-from distneuro.engine.state import State
+from distneuro.engine.state import State, shared
 from distneuro.engine.stop import Budget
 from distneuro.engine.streams import stream
 from distneuro.settings import Settings, setting
@@ -81,12 +81,13 @@ class Reads(Method[ReadsResult]):
             return {"states": self._states(part)}
         report: State = {"packs": [], "states": []}
         unbeatable = Best(np.zeros(0, np.int8), np.full(1, -np.finfo(float).max))
+        alone = Course(0, np.zeros(0), 0, shared([], np.int64), np.zeros((0, 0, 0), np.int8), 0)
         while part["pack"] < self.packs and left:
             if part["replicas"] is None:
                 self._start_pack(part)
             packs = machine.packs(part["replicas"], part["rng"], self.settings.rule, self.settings.exact)
             steps = np.arange(part["step"], min(self.length, part["step"] + left))
-            cool(machine.graph, packs, self.temperatures[steps // self.settings.repeats], unbeatable, -math.inf)
+            cool(machine.graph, packs, self.temperatures[steps // self.settings.repeats], alone, unbeatable, -math.inf)
             part["step"], left = part["step"] + len(steps), left - max(1, len(steps))
             if part["step"] == self.length:
                 report["packs"].append(part["pack"])

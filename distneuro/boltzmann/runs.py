@@ -17,6 +17,21 @@ class Best(NamedTuple):
     """One number, in the graph's units."""
 
 
+class Course(NamedTuple):
+    """What a run does between its sweeps. An interval of 0 means never."""
+
+    step: int
+    """The sweeps that the run has already done."""
+    scores: np.ndarray
+    """By lane that takes part in selection: its energies since the last selection, summed. A single one would be mostly thermal noise."""
+    selection: int
+    """Sweeps between two selections."""
+    watched: np.ndarray
+    snapshots: np.ndarray
+    """By stretch, watched site and lane."""
+    stretch: int
+
+
 class Record(NamedTuple):
     """What a sampler keeps of a round. With no room in `energies`, nothing is kept."""
 
@@ -43,14 +58,46 @@ def _keep_best(packs: Packs, best: Best) -> None:
                 best.spins[site] = spins[pack, site, winner]
 
 
+@routine
+def _select(packs: Packs, scores: np.ndarray) -> None:
+    """Go with the winners (Aldous and Vazirani, 1994): copy the best eighth of the lanes over the worst."""
+    spins, energies = packs.spins[0], packs.energies
+    for _ in range((len(scores) + 7) // 8):
+        winner = loser = -1
+        for lane in range(len(scores)):
+            if not np.isnan(scores[lane]):
+                winner = lane if winner < 0 or scores[lane] < scores[winner] else winner
+                loser = lane if loser < 0 or scores[lane] >= scores[loser] else loser
+        scores[winner] = scores[loser] = np.nan
+        energies[loser] = energies[winner]
+        for site in range(len(spins)):
+            spins[site, loser] = spins[site, winner]
+    for lane in range(len(scores)):
+        scores[lane] = 0
+
+
+@routine
+def _follow(packs: Packs, course: Course, done: int) -> None:
+    for lane in range(len(course.scores)):
+        course.scores[lane] += packs.energies[lane]
+    if course.selection and done % course.selection == 0:
+        _select(packs, course.scores)
+    if course.stretch and done % course.stretch == 0 and done // course.stretch <= len(course.snapshots):
+        for index in range(len(course.watched)):
+            line = lanes.load(packs.spins, course.watched[index] * width(packs.spins), width(packs.spins))
+            place = (done // course.stretch - 1) * len(course.watched) + index
+            lanes.store(course.snapshots, place * width(packs.spins), lanes.cast(line, np.int8))
+
+
 @kernel(_nrt=False)
-def cool(graph: Graph, packs: Packs, temperatures: np.ndarray, best: Best, target: float) -> int:
-    """One sweep at each temperature, unless the best reaches `target` first. Returns the number of sweeps."""
+def cool(graph: Graph, packs: Packs, temperatures: np.ndarray, course: Course, best: Best, target: float) -> int:
+    """One sweep of a single pack at each temperature, unless the best reaches `target` first. Returns the number of sweeps."""
     for step in range(len(temperatures)):
         for slot in range(len(packs.temperatures)):
             packs.temperatures[slot] = temperatures[step]
         sweep(graph, packs)
         _keep_best(packs, best)
+        _follow(packs, course, course.step + step + 1)
         if best.energy[0] <= target:
             return step + 1
     return len(temperatures)

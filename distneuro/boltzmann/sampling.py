@@ -36,7 +36,6 @@ _LADDER_BYTES = 2**28
 class Sampling(LaneTempering):
     settings: SampleSettings  # type: ignore[assignment]
     exact = True
-    least_block = 2**30
 
     def prepare(self) -> None:
         self.machine = machine = Machine(self.model, np.float64)

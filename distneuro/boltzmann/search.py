@@ -50,8 +50,8 @@ class IsingSearch(EnergySearch[IsingResult]):
         """The work done, and the part's best state if that has fallen below `before` and below every other part's."""
         report: State = {"sweeps": sweeps, "evaluations": sweeps * replicas * len(self.model)}
         if best.energy[0] < before and best.energy[0] <= self.machine.to_layout(message["best_energy"]):
-            state = self.machine.states(best.spins)
-            report.update(best_energy=self.model.energy(state), solution=state)
+            energy = self.machine.energy(best.spins, float(best.energy[0]))
+            report.update(best_energy=energy, solution=self.machine.states(best.spins))
         return report
 
     def result(self, driver: State, details: dict[str, Any]) -> IsingResult:

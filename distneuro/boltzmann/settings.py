@@ -45,6 +45,7 @@ class AnnealSettings(Settings):
     rates: tuple[float, ...] = setting(RATES, "piecewise: each interval's factor for a sweep", above=0, high=1)
     intervals: tuple[int, ...] = setting(INTERVALS, "piecewise: the sweeps at which the rate changes", low=1)
     rule: str = setting("metropolis", "how a flip is decided", choices=RULES)
+    select: bool = setting(True, "in half of the lanes, now and then copy the best replicas over the worst")
     clusters: bool | None = setting(None, "merge the runs' best clusters of spins; unset: on sparse models")
 
     def __post_init__(self) -> None:

@@ -29,6 +29,7 @@ class LaneTempering(Tempering[IsingResult], IsingSearch):
     """What searching and sampling on a ladder share."""
 
     slot_axis = (0, 2)
+    splits = False
     exact = False
 
     def most_sweeps(self, slots: int) -> int:
@@ -70,7 +71,7 @@ class IsingTempering(LaneTempering):
         wanted = min(self.most_rungs, max(4, math.ceil(2 * self.pilot.barriers(1 / np.array(ends))[0]) + 1))
         filling = lanes // (lanes // wanted) if wanted <= lanes else lanes * round(wanted / lanes)
         self.first_rungs = len(settings.temperatures or ()) or settings.replicas or filling
-        self.ladders, self.least_block = max(1, lanes // self.first_rungs), min(lanes, self.first_rungs)
+        self.ladders = max(1, lanes // self.first_rungs)
         self.check_room(self.first_rungs, "Lower method.replicas.")
 
     def wanted_rungs(self, driver: State, rates: np.ndarray) -> int:

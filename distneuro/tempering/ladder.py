@@ -63,6 +63,6 @@ def respaced_around(betas: np.ndarray, rejection_rates: np.ndarray, anchors: np.
         steps[np.argmax(barriers / steps)] += 1
     pieces = [
         respaced(betas[first : last + 1], rejection_rates[first:last], count + 1)[1:]
-        for first, last, count in zip(places[:-1], places[1:], steps, strict=True)
+        for first, last, count in zip(places[:-1], places[1:], steps.tolist(), strict=True)
     ]
     return np.concatenate([anchors[:1], *pieces])

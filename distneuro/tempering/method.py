@@ -31,6 +31,8 @@ class Tempering(EnergySearch[R]):
     """Independent ladders side by side in each block."""
     slot_axis: exchange.SlotAxis = 0
     """The axis of the replicas' arrays that counts slots, or several that count them together. It may be padded."""
+    splits: bool = True
+    """Cut a ladder among the parts. Else each runs whole ladders, which mix far better if rounds are long."""
     least_block: int = 4
     """Parts that would get fewer rungs run further ladders instead."""
     first_rungs: int = 12
@@ -79,7 +81,7 @@ class Tempering(EnergySearch[R]):
         return {
             **super().start_driver(parts, seed),
             "betas": betas,
-            "groups": math.ceil(parts / max(1, len(betas) // self.least_block)),
+            "groups": math.ceil(parts / max(1, len(betas) // self.least_block)) if self.splits else parts,
             "incoming": [None] * parts,
             "rejections": np.zeros((len(betas) - 1, 2)),
             "rng": stream(seed, DRIVER),

@@ -27,6 +27,7 @@ from distneuro.tempering.settings import TemperSettings
 
 STATE_FORMAT = 1
 _PLAIN_SWEEPS = 16
+_COMPILED_PATIENCE = 10_000
 _WALK, _DESCENT = 40, 200
 _SCALARS = (numbers.Real, np.bool_, str, type(None))
 
@@ -109,7 +110,7 @@ class OwnProblem(Tempering[TemperResult]):
         flat = numeric or (type(first) in (list, tuple) and all(isinstance(item, _SCALARS) for item in first))
         self._copy: Callable[[Any], Any] = copy.copy if flat else copy.deepcopy
         if self.compiled:
-            self._size, self.patience = first.size, Tempering.patience * 5
+            self._size, self.patience, self.splits = first.size, _COMPILED_PATIENCE, False
 
     def fingerprint(self) -> str:
         return digest(self.input_name, self._energies)

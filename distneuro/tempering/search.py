@@ -19,7 +19,7 @@ class EnergySearch(Method[R]):
     """The method ends by itself once it has not improved for this many sweeps, and for half of the run."""
 
     def objective_of(self, energy: float) -> float:
-        return -energy if self.maximise else energy
+        return 0.0 - energy if self.maximise else energy
 
     def energy_of(self, objective: float) -> float:
         return -objective if self.maximise else objective

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import distneuro as dn
-from distneuro.boltzmann.anneal import quench_sweeps
+from distneuro.boltzmann.anneal import run_length
 from distneuro.boltzmann.settings import AnnealSettings, TemperingSettings
 from distneuro.errors import SettingError
 from distneuro.tempering.cooling import piecewise
@@ -87,7 +87,7 @@ def test_annealing_follows_the_users_schedule(settings, expected):
 
 def test_a_piecewise_run_restarts_once_it_is_cold():
     schedule, settings = piecewise(2, 0.2, (0.9,), ()), {"schedule": "piecewise", "rates": (0.9,), "intervals": ()}
-    steps = 3 * (schedule.steps + quench_sweeps(schedule))
+    steps = 3 * run_length(schedule)
     result = dn.solve_ising(GLASS, AnnealSettings(hot=2, cold=0.2, **settings), stop=dn.Stop(steps=steps))
     assert (result.details["restarts"], result.history["temperature"][-1]) == (3, 0)
 
@@ -105,6 +105,26 @@ def test_merging_clusters_pays_on_a_grid():
         dn.solve_ising(grid, stop=stop).objective
         < dn.solve_ising(grid, AnnealSettings(clusters=False), stop=stop).objective - 20
     )
+
+
+def test_selection_pays_on_a_random_graph():
+    model, stop = random_model(1500, "signs", 0.02, fields=False), dn.Stop(steps=450)
+
+    def mean(select):
+        settings = AnnealSettings(sweeps=400, select=select)
+        return np.mean([dn.solve_ising(model, settings, stop=stop, seed=seed).objective for seed in range(8)])
+
+    assert mean(True) < mean(False) - 4
+
+
+def test_the_hot_end_comes_down_where_heat_leaves_no_trace_and_only_there():
+    def fall(model):
+        first, later = (dn.solve_ising(model, stop=dn.Stop(steps=steps)).details["hot"] for steps in (1, 2000))
+        return first / later
+
+    edges = np.triu(np.random.default_rng(0).random((400, 400)) < 0.08, 1)
+    assert fall(dn.IsingModel.from_qubo(2 * edges - np.eye(400))) > 1.8
+    assert 0.75 < fall(dn.IsingModel(edges)) < 1.4
 
 
 def test_the_users_ladder_is_kept():
