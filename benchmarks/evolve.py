@@ -1,4 +1,4 @@
-"""Evolved networks beside evosax, pygmo, PyGAD and scikit-learn; islands against isolation; the textbook's table."""
+"""Evolved networks beside evosax, pygmo, PyGAD and scikit-learn; islands against isolation; the textbook's claims."""
 
 from benchmarks.harness import DATA, Table, Trial, arguments, expected_seconds, hardware, in_turn, one_core
 
@@ -8,12 +8,10 @@ import itertools
 import math
 import statistics
 import warnings
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import yaml
 
 import distneuro as dn
 from benchmarks.evolve_peers import Peer, evosax_peer, pygad_peer, pygmo_peer
@@ -87,12 +85,12 @@ def peers(seeds: int, only: list[str] | None) -> None:
 
 
 def hard(seeds: int, only: list[str] | None) -> None:
-    """Default layers and settings, until RMS 0.03 or for 60 s. With no row wrong at the end, a run counts."""
+    """Default layers and settings, for 60 s or until the error is so low that no row can be wrong."""
     table = Table("Problem", "Network", "No row wrong", "Median s", "Longest s")
     dn.evolve_network("xor")
     for name in only or ["parity8", "mux11", "spirals"]:
         X, y = rows_of(name)
-        stop = dn.Stop(target=min(0.03, 0.5 / math.sqrt(len(y))), seconds=60)
+        stop = dn.Stop(target=0.499 / math.sqrt(len(y)), seconds=60)
         with one_core():
             runs = [dn.evolve_network(X, y, seed=seed, stop=stop) for seed in range(seeds)]
         right, seconds = sum(not run.details["rows_wrong"] for run in runs), [run.seconds for run in runs]
@@ -109,7 +107,7 @@ def accuracy(seeds: int, only: list[str] | None) -> None:
 
     warnings.simplefilter("ignore")
     table = Table("Table", "EvolvedClassifier, %", "MLPClassifier, %")
-    for name in only or ["iris", "breast_cancer", "wine", "digits"]:
+    for name in only or ["iris", "breast_cancer", "wine"]:
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         scores = []
         for seed in range(seeds):
@@ -161,25 +159,8 @@ def migration(seeds: int, only: list[str] | None) -> None:
         solve, target = problems[name]
         methods = (kind(islands=n, population=times * size, topology=way) for n, times, way in layouts.values())
         table.row(
-            name, kind.name, *(effort(functools.partial(solve, method=m), seeds, target, 300_000) for m in methods)
+            name, kind.name, *(effort(functools.partial(solve, method=m), seeds, target, 200_000) for m in methods)
         )
-
-
-def reference_runs() -> Iterable[tuple[str, Classic, float]]:
-    preset = yaml.safe_load((Path(__file__).parents[1] / "conf/evolve/preset/gate_table.yaml").read_text())
-    for run in preset["runs"]:
-        own = {key.removeprefix("method."): value for key, value in run.items() if key.startswith("method.")}
-        yield run["gate"], Classic(**own), run["stop.target"]
-
-
-def reference(seeds: int, only: list[str] | None) -> None:
-    """The preset `gate_table`: seed 0 beside the reference, and how many seeds meet it."""
-    header = "Generations", "Population", "Mutation", "Crossover", "Reference error", "Our error", "Our generations"
-    table = Table("Gate", *header, f"Met, of {seeds}")
-    for gate, method, error in reference_runs():
-        runs = [dn.evolve_network(gate, method=method, seed=seed, stop=dn.Stop(target=error)) for seed in range(seeds)]
-        given = f"{method.generations:,}", f"{method.population:,}", method.mutation, method.crossover, f"{error:g}"
-        table.row(gate, *given, runs[0].objective, runs[0].steps, sum(run.objective <= error for run in runs))
 
 
 def claims(seeds: int, only: list[str] | None) -> None:
@@ -196,7 +177,7 @@ def claims(seeds: int, only: list[str] | None) -> None:
 
 
 if __name__ == "__main__":
-    suites = {suite.__name__: suite for suite in (peers, hard, accuracy, actors, migration, reference, claims)}
+    suites = {suite.__name__: suite for suite in (peers, hard, accuracy, actors, migration, claims)}
     given = arguments(__doc__, suites, seeds=20).parse_args()
     print(hardware("evosax", "jax", "pygmo", "pygad", "scikit-learn"))
     suites[given.suite](given.seeds, given.only)

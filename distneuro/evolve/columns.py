@@ -101,6 +101,8 @@ def named_values(data: Any, prefix: str) -> tuple[dict[str, np.ndarray], bool]:
         array = np.asarray(data.toarray() if hasattr(data, "toarray") else data)
     except ValueError:
         raise InputError(f"The rows of {prefix} differ in length.") from None
+    if array.dtype.kind == "U" and not isinstance(data, np.ndarray):
+        array = np.array(data, object)  # keeps the numbers among the text
     if array.ndim not in (1, 2):
         raise InputError(f"{prefix} must have a row for each example, not the shape {array.shape}.")
     if array.ndim == 1:

@@ -114,14 +114,14 @@ def without_identifiers(inputs: Mapping[str, np.ndarray], untitled: Container[st
     That is text with too many values, and distinct whole numbers whose column is named like a key or is `untitled`.
     """
     kept = {
-        name: values for name, values in inputs.items() if not _identifies("id" if name in untitled else name, values)
+        name: values for name, values in inputs.items() if not identifies("id" if name in untitled else name, values)
     }
     if left_out := [repr(name) for name in inputs if name not in kept]:
         log.warning("Leaving out, as an identifier or as text with too many values: column %s.", ", ".join(left_out))
     return kept
 
 
-def _identifies(name: str, values: np.ndarray) -> bool:
+def identifies(name: str, values: np.ndarray) -> bool:
     if values.dtype.kind == "T":
         return len(np.unique(values)) > max(4, min(len(values) // 2, 200))
     return values.dtype.kind in "iu" and bool(_COUNTER.fullmatch(name)) and len(np.unique(values)) == len(values) > 2

@@ -8,7 +8,7 @@ import numpy as np
 
 from distneuro.errors import InputError, SettingError, suggestion
 from distneuro.evolve.columns import CLASS, NUMBER, Column, as_text, encode
-from distneuro.evolve.examples import Examples, new_examples, without_identifiers
+from distneuro.evolve.examples import Examples, identifies, new_examples, without_identifiers
 from distneuro.evolve.network import Network
 from distneuro.evolve.settings import EvolveKeys
 from distneuro.tables.numerals import is_missing
@@ -43,6 +43,8 @@ def table_examples(table: Table, keys: EvolveKeys) -> Examples:
         else _texts(table, column)
         for column in labels
     }
+    if not keys.label and identifies(last := table.names[-1], targets[last]):
+        raise SettingError(f"The last column of {table.source}, {last!r}, looks like an identifier. Set label=.")
     name, flat = Path(table.source).name, len(targets) == 1
     examples = new_examples(name, values, targets, keys, named=table.has_header, flat=flat, table=table)
     for label in examples.labels:

@@ -81,6 +81,12 @@ def test_a_table_without_a_header_is_read_and_predicted_by_position():
         assert [row["predicted_1"] for row in rows_of(f"{name}/predictions.csv")] == ["1", "0"]
 
 
+def test_the_row_numbers_that_pandas_writes_are_no_input():
+    Path("t.csv").write_text(",a,y\n" + "".join(f"{row},{row % 3},{row // 5}\n" for row in range(10)))
+    assert evolve("t.csv", "stop.steps=1") == 0
+    assert [column.name for column in dn.Network.load("run/network.npz").inputs] == ["a"]
+
+
 @pytest.mark.parametrize(
     ("text", "words", "message"),
     [
@@ -91,6 +97,7 @@ def test_a_table_without_a_header_is_read_and_predicted_by_position():
         ("a,b,y\n1,2,0\n3,4,1\n", ["columns=a,c"], "'c'"),
         ("a,b,y\n1,2,0\n3,4,1\n", ["columns=a,y"], "both an input and a label"),
         ("a,a,y\n1,2,0\n3,4,1\n", [], "2 columns named 'a'"),
+        ("a,id\n1,7\n3,8\n4,9\n", [], "Set label="),
         ("y\n0\n1\n", [], "one input column"),
         ("a,b,y\n1,2,0\n3,4,1\n", ["holdout=0.1"], "holdout=0.1"),
         ("a,b,y\n1,2,0\n3,4,1\n", ["gate=or"], "gate="),

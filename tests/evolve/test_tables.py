@@ -4,7 +4,9 @@ import pytest
 from sklearn import datasets
 
 import distneuro as dn
+from distneuro.engine.checkpoint import write_archive
 from distneuro.errors import InputError
+from distneuro.evolve.settings import Cma
 from tests.promises import assert_workers_and_resume_change_nothing
 
 BRIEF = dn.Stop(steps=60)
@@ -47,6 +49,28 @@ def test_a_saved_network_predicts_text_from_named_columns_in_any_order(tmp_path)
     for rows, message in [(frame[["size"]], "'colour'"), ([[0, "pink"]], "'pink'"), ([[1, 2, 3]], "2 columns")]:
         with pytest.raises(InputError, match=message):
             network.predict(rows)
+
+
+def test_a_network_of_format_one_still_opens(tmp_path):
+    content = {
+        "weights": [np.array([[1.0], [np.log(3)]]), np.array([[4.0, 8.0]])],
+        "biases": [np.zeros(1), np.array([0.0, -5.0])],
+        "inputs": [{"name": "a", "kind": "number", "levels": []}, {"name": "b", "kind": "class", "levels": ["u", "v"]}],
+        "labels": [{"name": "y", "kind": "number", "levels": []}, {"name": "z", "kind": "class", "levels": ["n", "p"]}],
+        "input_scaling": {"offset": np.array([7.0, 0.0]), "scale": np.array([2.0, 1.0])},
+        "output_scaling": {"offset": np.array([100.0, 0.0]), "scale": np.array([10.0, 1.0])},
+        "named": True,
+        "flat": False,
+    }
+    write_archive(tmp_path / "old.npz", "network", 1, content)
+    found = dn.Network.load(tmp_path / "old.npz").predict([[7, "u"], [7, "v"]])
+    assert found.tolist() == [[120, "n"], [pytest.approx(130), "p"]]
+
+
+def test_a_list_of_rows_may_mix_numbers_and_text_and_a_label_may_be_constant():
+    rows = [[0.5, "a", 2.5], [1.25, "b", 2.5], [3.0, "a", 2.5]]
+    found = dn.evolve_network([0, 1, 2], rows, method=Cma(penalty=0)).network.predict([0, 1, 2])
+    assert found.tolist() == [[pytest.approx(size, abs=0.1), kind, pytest.approx(2.5)] for size, kind, _ in rows]
 
 
 @pytest.mark.parametrize(
