@@ -121,16 +121,23 @@ def second(options: Any) -> None:
 
 
 def dwave(options: Any) -> None:
-    """Both get the same QUBO and CPU time. The annealer gets our temperatures as well as its own."""
+    """One CPU second each. The annealer gets the same QUBO at three strengths of the penalties, as ours adapt."""
     warm()
-    table = harness.Table("instance", "dwave, its temperatures", "dwave, ours", "single flips")
+    strengths = (1.0, 1.3, 1.7)
+    tuned = (f"dwave, soft x {strength}" for strength in strengths)
+    table = harness.Table("instance", "dwave, mean weights", *tuned, "single flips")
     for file in options.only or INSTANCES[:3]:
         instance, optimum = published(file)
-        settings = BoltzmannSettings(update="single")
-        bias = biases(distances_of(instance), settings)
-        seeds, ours = range(options.seeds), [1 / (0.14 * bias.mean()), 1 / (0.05 * bias.mean())]
-        columns = [[annealed(instance, bias, betas, seed, 1.0) for seed in seeds] for betas in (None, ours)]
-        columns.append([within(1.0, instance, settings, seed, optimum).value for seed in seeds])
+        soft, mean = (biases(distances_of(instance), BoltzmannSettings(weights=kind)) for kind in ("soft", "mean"))
+        machines = [
+            (mean, None),
+            *((k * soft, list(1 / (k * soft.mean() * np.array([0.14, 0.05])))) for k in strengths),
+        ]
+        seeds = range(options.seeds)
+        columns = [[annealed(instance, *machine, seed, 1.0) for seed in seeds] for machine in machines]
+        columns.append(
+            [within(1.0, instance, BoltzmannSettings(update="single"), seed, optimum).value for seed in seeds]
+        )
         cells = []
         for lengths in columns:
             valid = [length for length in lengths if np.isfinite(length)]
@@ -140,7 +147,7 @@ def dwave(options: Any) -> None:
 
 
 def annealed(instance: Any, bias: np.ndarray, betas: list[float] | None, seed: int, seconds: float) -> float:
-    """The shortest valid tour among dwave-samplers' reads, each about a tenth of the time."""
+    """The shortest valid tour among dwave-samplers' reads, of which about five fit the time."""
     import dimod
     from dwave.samplers import SimulatedAnnealingSampler
 

@@ -76,7 +76,7 @@ def _read(path: Path, source: str, keys: RecallKeys, check: SizeCheck, missing: 
     table = read_table(path, **keys.table_options())
     named = table.heading("name", "id", "label", "pattern")
     # pandas leaves the heading of its index blank.
-    if named is None and (not table.is_numeric(0) or not table.names[0]):
+    if named is None and (not table.is_numeric(0) or (table.headings and not table.headings[0].strip())):
         named = 0
     columns = [column for column in range(len(table.names)) if column != named]
     names = [] if named is None else list(table.labels(named))
