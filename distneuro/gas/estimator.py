@@ -139,7 +139,7 @@ class Quantiser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         codebook = Codebook.load(Path(path).expanduser())
         estimator = cls._like(codebook).set_params(scale=codebook.scaled, metric=codebook.metric)
         estimator._adopt(codebook)
-        estimator.n_features_in_ = codebook.columns.total
+        estimator.n_features_in_ = codebook.prototypes.shape[1]
         return estimator
 
     def __sklearn_tags__(self) -> Any:
@@ -185,7 +185,7 @@ class Quantiser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._n_features_out = len(codebook.prototypes)
 
     def _note_features(self, X: Any, rows: Rows) -> None:
-        self.n_features_in_ = rows.columns.total
+        self.n_features_in_ = rows.width if isinstance(X, str | os.PathLike) else rows.columns.total
         if _is_frame(X):
             self.feature_names_in_ = np.array(X.columns, object)
         elif hasattr(self, "feature_names_in_"):

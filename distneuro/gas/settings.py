@@ -11,7 +11,7 @@ from distneuro.tables.settings import TableKeys
 
 MOST_PROTOTYPES = 2**16
 MOST_NUMBERS = 2**27
-"""In all the prototypes together. A pass keeps about a dozen float64 tables of that size."""
+"""In all the prototypes together. A pass keeps over a dozen float64 tables of that size."""
 LONGEST_SIDE = 4096
 PROTOTYPES = 100
 METRICS = ("euclidean", "cosine")
