@@ -97,7 +97,7 @@ class Bench:
         return not self.agenda.ledger[moves.QUEUED]
 
     def cool(self, row: int, temperatures: np.ndarray) -> bool:
-        """Sweep at each temperature, in units of the local spacing; whether the last is done. It leaves the length stale."""
+        """Sweep at each temperature, in units of the local spacing; whether all are done. `settle` must follow."""
         tour = self._tour(row)
         return cool(self.graph, tour, self.agenda, self.rng, self.workshop.spacing, temperatures, self.work)
 
@@ -105,18 +105,8 @@ class Bench:
         nursery, pairs = self.workshop.nursery, self.members.links.view(np.uint64).reshape(self.members.order.shape)
         tally = nursery.child.tally
         tally[subtours.WORK], work = self.spent, UNLIMITED if whole else self.work
-        done = mate(
-            self.graph,
-            self.members,
-            pairs,
-            self.census,
-            nursery,
-            self.rng,
-            couples,
-            in_blocks,
-            self.target,
-            work,
-        )
+        members, target = self.members, self.target
+        done = mate(self.graph, members, pairs, self.census, nursery, self.rng, couples, in_blocks, target, work)
         self.agenda.ledger[moves.WORK] = tally[subtours.WORK]
         return done
 

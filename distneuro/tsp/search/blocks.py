@@ -6,6 +6,7 @@ import numpy as np
 
 from distneuro.engine.kernels import routine, step
 from distneuro.engine.streams import below
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.loops import MOST_LOOPS, Loops
 from distneuro.tsp.search.subtours import shell_sort
 from distneuro.tsp.search.tours import Tour, beside
@@ -36,8 +37,8 @@ def find_contacts(tour: Tour, loops: Loops, count: int, blocks: Blocks) -> None:
     for loop in range(count):
         table[BORDER, loop] = 0
         for index in range(loops.starts[loop], loops.starts[loop + 1] - 1, 2):
-            a, b = np.int64(loops.cities[index]), np.int64(loops.cities[index + 1])
-            place = np.int64(tour.position[a if beside(tour, a, 1) == b else b])
+            a, b = signed(loops.cities[index]), signed(loops.cities[index + 1])
+            place = signed(tour.position[a if beside(tour, a, 1) == b else b])
             keys[edges], edges = (place << 36) + (index << 10) + loop, edges + 1
     shell_sort(keys, edges)
     previous = keys[edges - 1]
@@ -52,7 +53,7 @@ def find_contacts(tour: Tour, loops: Loops, count: int, blocks: Blocks) -> None:
 @step
 def _toggled_border(table: np.ndarray, loop: int) -> int:
     """How many contacts the set's border gains if the loop joins or leaves."""
-    k = np.uint64(loop)
+    k = unsigned(loop)
     return (table[BORDER, k] - 2 * table[TOUCHING, k]) * (1 - 2 * table[MEMBER, k])
 
 
@@ -63,8 +64,8 @@ def _toggle(loops: Loops, blocks: Blocks, loop: int) -> int:
     table[MEMBER, loop] += sign
     for index in range(loops.starts[loop], loops.starts[loop + 1] - 1, 2):
         for end in range(2):
-            other = blocks.owners[np.uint64(index), end]
-            table[TOUCHING, np.uint64(other)] += sign * (other != loop)
+            other = blocks.owners[unsigned(index), end]
+            table[TOUCHING, unsigned(other)] += sign * (other != loop)
     return gained
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from numba.extending import overload
 
 
-def by_class(implementations: Mapping[type, Callable[..., Any]], inline: bool = True) -> Callable[..., Any]:
+def by_class(implementations: Mapping[type, Any], inline: bool = True) -> Callable[..., Any]:
     """The classes are named tuples. A kernel that meets only one of them compiles no code for the others."""
 
     def chosen(first: Any, *others: Any) -> Any:

@@ -4,6 +4,7 @@ import numpy as np
 
 from distneuro.engine.kernels import kernel, step
 from distneuro.tsp import metric
+from distneuro.tsp.search.casts import signed
 from distneuro.tsp.search.costs import FIXED, NEVER, General, Graph, Plane, Rules, cost, ruled_cost
 from distneuro.tsp.search.nearest import box_tree, surrounding_points
 from distneuro.tsp.search.reduction import Reduction
@@ -116,7 +117,7 @@ def _cheap_and_spread(rules: Rules, first: int, end: int, width: int) -> np.ndar
             other = node + offset - (size if node + offset >= size else 0)
             price = ruled_cost(rules, node, other)
             if FIXED < price < rules.penalty:
-                _insert(cheapest, prices, np.int64(0), width, other, price)
+                _insert(cheapest, prices, signed(0), width, other, price)
                 open_nodes[remaining], open_prices[remaining], remaining = other, price, remaining + 1
         while remaining and taken < _SPREAD:
             best = 0

@@ -11,6 +11,7 @@ import numpy as np
 from distneuro.engine.kernels import kernel, routine, step
 from distneuro.tsp.metric import Space, distance, planar
 from distneuro.tsp.search.by_class import by_class
+from distneuro.tsp.search.casts import signed, unsigned
 
 NEVER = 2**56
 FIXED = -NEVER
@@ -83,12 +84,12 @@ def ruled_cost(rules: Rules, a: int, b: int) -> int:
 
 
 def _plane_cost(costs: Plane, a: int, b: int) -> int:
-    points, i, j = costs.points, np.uint64(a), np.uint64(b)
+    points, i, j = costs.points, unsigned(a), unsigned(b)
     return int(planar(costs.metric, points[i, 0] - points[j, 0], points[i, 1] - points[j, 1]))
 
 
 def _general_cost(costs: General, a: int, b: int) -> int:
-    memo, row, column = costs.memo, np.uint64(a), np.uint64(b & (costs.memo.shape[1] - 1))
+    memo, row, column = costs.memo, unsigned(a), unsigned(b & (costs.memo.shape[1] - 1))
     if memo[row, column, 0] != b + 1:
         memo[row, column, 0], memo[row, column, 1] = b + 1, ruled_cost(costs.rules, a, b)
     return memo[row, column, 1]
@@ -100,16 +101,16 @@ cost = by_class({Plane: _plane_cost, General: _general_cost})
 @step
 def neighbour(graph: Graph, node: int, rank: int) -> tuple[int, int]:
     """A candidate, and the cost of the edge to it."""
-    row, column = np.uint64(node), np.uint64(rank)
-    return np.int64(graph.neighbours[row, column]), graph.neighbour_costs[row, column]
+    row, column = unsigned(node), unsigned(rank)
+    return signed(graph.neighbours[row, column]), graph.neighbour_costs[row, column]
 
 
 @kernel(_nrt=False)
 def tour_length(costs: Plane | General, order: np.ndarray) -> int:
     """Without the fixed edges."""
-    total, previous = 0, np.int64(order[-1])
+    total, previous = 0, signed(order[-1])
     for index in range(len(order)):
-        node = np.int64(order[index])
+        node = signed(order[index])
         leg = cost(costs, previous, node)
         total += 0 if leg == FIXED else leg
         previous = node

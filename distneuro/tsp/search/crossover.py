@@ -12,6 +12,7 @@ import numpy as np
 from distneuro.engine.kernels import kernel, routine, step
 from distneuro.engine.streams import below
 from distneuro.tsp.search.blocks import BEST, Blocks, choose_block, find_contacts, new_blocks
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.costs import Graph, cost
 from distneuro.tsp.search.loops import MOST_LOOPS, Loops, new_loops, trace_loops
 from distneuro.tsp.search.members import Census, Members, counter, entropy_lost, tour_of
@@ -30,7 +31,7 @@ from distneuro.tsp.search.subtours import (
 CHAMPION = 0
 """The row of the best tour. It takes whatever shortens it, gives nothing back, and is not in the census."""
 
-_SINGLE_LOOPS = 200
+_SINGLE_LOOPS = 100
 _MOST_SINGLES, _MOST_BLOCKS = 20, 12
 _PROMISING = 0.3
 """A loop is passed over if its promise is below this share of the best child's merit."""
@@ -64,7 +65,7 @@ def _merit(gain: int, lost: float) -> float:
 def _weigh(graph: Graph, loops: Loops, loop: int) -> int:
     gain, sign = 0, 1
     for index in range(loops.starts[loop], loops.starts[loop + 1] - 1):
-        a, b = np.int64(loops.cities[np.uint64(index)]), np.int64(loops.cities[np.uint64(index + 1)])
+        a, b = signed(loops.cities[unsigned(index)]), signed(loops.cities[unsigned(index + 1)])
         gain, sign = gain + sign * cost(graph.costs, a, b), -sign
     return gain
 
@@ -73,7 +74,7 @@ def _weigh(graph: Graph, loops: Loops, loop: int) -> int:
 def _loop_entropy(census: Census, loops: Loops, loop: int) -> float:
     lost, sign = 0.0, -1
     for index in range(loops.starts[loop], loops.starts[loop + 1] - 1):
-        a, b = np.int64(loops.cities[np.uint64(index)]), np.int64(loops.cities[np.uint64(index + 1)])
+        a, b = signed(loops.cities[unsigned(index)]), signed(loops.cities[unsigned(index + 1)])
         lost, sign = lost + entropy_lost(census, a, b, sign), -sign
     return lost
 
@@ -90,9 +91,9 @@ def _child_entropy(census: Census, child: Child) -> float:
 @step
 def _take_loop(child: Child, links: np.ndarray, loops: Loops, loop: int) -> None:
     first, last = loops.starts[loop], loops.starts[loop + 1] - 1
-    before = np.int64(loops.cities[last - 1])
+    before = signed(loops.cities[last - 1])
     for index in range(first, last):
-        city, after = np.int64(loops.cities[np.uint64(index)]), np.int64(loops.cities[np.uint64(index + 1)])
+        city, after = signed(loops.cities[unsigned(index)]), signed(loops.cities[unsigned(index + 1)])
         old, new = (before, after) if (index - first) & 1 else (after, before)
         change(child, links, city, old, new)
         before = city
@@ -118,7 +119,7 @@ def _rank_loops(
         elif gain > 0:
             promise = _merit(gain, 1.0 if greedy else _loop_entropy(census, loops, loop))
         else:
-            promise = (gain + slack) / (slack + 1.0)
+            promise = 1e-6 * (gain + slack) / (slack + 1)
         nursery.gains[loop], nursery.promise[loop] = gain, promise
 
 
@@ -141,11 +142,14 @@ def _best_child(
     if in_blocks:
         find_contacts(tour, loops, count, blocks)
     best_merit, best_gain, best_changes = 0.0, 0, 0
-    for _ in range(_MOST_BLOCKS if in_blocks else _MOST_SINGLES):
+    for tried in range(_MOST_BLOCKS if in_blocks else count):
         pick = 0
         for loop in range(count):
             pick = loop if promise[loop] > promise[pick] else pick
         if promise[pick] <= (0.0 if in_blocks else _PROMISING * best_merit):
+            break
+        # Loops that promise much but cannot be joined cheaply pile up, and must not crowd out the modest ones.
+        if tried >= _MOST_SINGLES and (best_changes or gains[pick] <= 0):
             break
         promise[pick] = 0.0
         first, end, gain, taken = pick, pick + 1, 0, 0

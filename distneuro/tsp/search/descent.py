@@ -6,6 +6,7 @@ import numpy as np
 
 from distneuro.engine.kernels import kernel, routine, step
 from distneuro.engine.streams import below
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.costs import FIXED, Graph, cost, neighbour
 from distneuro.tsp.search.moves import (
     MOST_REVERSALS,
@@ -30,7 +31,7 @@ class Effort(NamedTuple):
     """Candidates tried after its first move."""
 
 
-SINGLE_MOVES, QUICK, THOROUGH = Effort(1, 0), Effort(8, 4), Effort(25, 6)
+SINGLE_MOVES, QUICK, THOROUGH = Effort(1, 0), Effort(6, 4), Effort(25, 6)
 _DEEPEST = THOROUGH.depth
 _WALK = 50
 """Steps from one of a kick's edges to the next."""
@@ -59,8 +60,8 @@ def queue_all(agenda: Agenda) -> None:
 
 @step
 def _push(agenda: Agenda, city: int) -> None:
-    if not agenda.queued[np.uint64(city)]:
-        agenda.queued[np.uint64(city)] = 1
+    if not agenda.queued[unsigned(city)]:
+        agenda.queued[unsigned(city)] = 1
         agenda.queue[wrapped(agenda.ledger[QUEUE_HEAD] + agenda.ledger[QUEUED], len(agenda.queue))] = city
         agenda.ledger[QUEUED] += 1
 
@@ -68,7 +69,7 @@ def _push(agenda: Agenda, city: int) -> None:
 @step
 def _pop(agenda: Agenda) -> int:
     ledger = agenda.ledger
-    city = np.int64(agenda.queue[ledger[QUEUE_HEAD]])
+    city = signed(agenda.queue[ledger[QUEUE_HEAD]])
     ledger[QUEUE_HEAD], ledger[QUEUED] = wrapped(ledger[QUEUE_HEAD] + 1, len(agenda.queue)), ledger[QUEUED] - 1
     agenda.queued[city] = 0
     return city

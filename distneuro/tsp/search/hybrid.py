@@ -15,11 +15,12 @@ from distneuro.tsp.search.candidates import Candidates
 from distneuro.tsp.search.island import BLOCKS, DESCENT, KICKS, SINGLE, STARTS, Island, new_island
 from distneuro.tsp.search.method import ROUND_WORK, TourSearch
 from distneuro.tsp.search.settings import HybridSettings
-from distneuro.tsp.search.workshop import P
 
 LISTING = "candidate lists"
 _NEXT = {DESCENT: KICKS, KICKS: STARTS, STARTS: SINGLE, SINGLE: BLOCKS, BLOCKS: KICKS}
 _FIRST_ROUND_WORK = 50_000
+_KICKS_SHARE = 0.1
+"""Of the work so far, what the best tour gets in kicks after each population."""
 _SMALLEST_ISLAND, _LARGEST_POPULATION = 8, 768
 _MOST_MEMBER_NODES = 30_000_000
 """Members times nodes, at 20 bytes each."""
@@ -125,7 +126,7 @@ class Hybrid(TourSearch):
         return dataclasses.replace(self.settings, migrants=min(self.settings.migrants, max(1, driver["members"] // 4)))
 
     def _migrate(self, driver: State, islands: Sequence[State]) -> None:
-        sent, driver["parcels"] = [island.get("parcel") for island in islands], [None] * len(islands)
+        sent, driver["parcels"] = [island.get("parcel", {}) for island in islands], [None] * len(islands)
         if all(sent):
             traffic, generation = self._traffic(driver), driver["generations"]
             driver["parcels"] = parcels.forward(
@@ -137,10 +138,10 @@ class Hybrid(TourSearch):
         driver["phase"] = phase
         if phase == KICKS:
             # The larger the instance, the longer kicks stay ahead of a first population.
-            first = P["kicks"] * size * (1 + size / P["power"])
-            driver["kick_work"] = int(P["share"] * driver["work"] if populations else first)
+            first = 600 * size * (1 + size / 4000)
+            driver["kick_work"] = int(_KICKS_SHARE * driver["work"] if populations else first)
         if phase == STARTS:
-            wanted = P["first"] * (size / 1000) ** P["exp"] * P["grow"] ** min(populations, 16)
+            wanted = (16 if size <= 200 else 24) << min(populations, 16)
             total = min(wanted, _LARGEST_POPULATION * driver["parts"], _MOST_MEMBER_NODES * driver["parts"] / size)
             chosen = self.settings.population
             driver["members"] = chosen // islands if chosen else max(_SMALLEST_ISLAND, math.ceil(total / islands))
@@ -149,6 +150,6 @@ class Hybrid(TourSearch):
     def _is_enough(self, driver: State) -> bool:
         """Whether a population, of a size that can be trusted, has gained nothing or (if large) next to nothing."""
         size = self.reduction.size
-        trusted = self.settings.population or driver["members"] * len(driver["lengths"]) >= min(size / 4, 180)
+        trusted = self.settings.population or driver["members"] * len(driver["lengths"]) >= min(max(32, size / 4), 180)
         gained = driver["length_at_restart"] - driver["best_length"]
         return bool(trusted) and gained <= (size > 1000) * 2e-4 * driver["best_length"]

@@ -13,7 +13,7 @@ from distneuro.tsp.search.crossover import CHAMPION
 from distneuro.tsp.search.descent import QUICK, SINGLE_MOVES, THOROUGH
 from distneuro.tsp.search.members import count_member, index_member
 from distneuro.tsp.search.settings import HybridSettings
-from distneuro.tsp.search.workshop import P, Workshop
+from distneuro.tsp.search.workshop import Workshop
 
 DESCENT, KICKS, STARTS, SINGLE, BLOCKS = "descent", "kicks", "starts", "single loops", "blocks"
 _TEMPERATURES = {"thermal": np.array([1.5, 0.5]), "local": np.zeros(0)}
@@ -103,7 +103,7 @@ class Island(Bench):
                 self.put(row, state["starts"][state["made"]])
             elif self._anneal(row) if self.settings.source in _TEMPERATURES else self._draw_from_network(row):
                 self.crown(row)
-                self.mate(np.array([[CHAMPION, row]] * P["champ"]), in_blocks=False, whole=True)
+                self.mate(np.array([[CHAMPION, row]]), in_blocks=False, whole=True)
             else:
                 continue
             count_member(self.members, self.census, row, 1)
@@ -121,7 +121,7 @@ class Island(Bench):
         elif state["stage"] == 1 and self.cool(row, _TEMPERATURES[self.settings.source]):
             self.queue_all()
             state["stage"] = 2
-        elif state["stage"] == 2 and self.descend(row, P.get("effort", QUICK)):
+        elif state["stage"] == 2 and self.descend(row, QUICK):
             self.settle(row)
             state["stage"] = 0
             return True

@@ -9,6 +9,7 @@ import numpy as np
 
 from distneuro.engine.kernels import routine, step
 from distneuro.engine.streams import below, bits
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.tours import wrapped
 
 MOST_LOOPS = 512
@@ -35,17 +36,17 @@ def new_loops(size: int) -> Loops:
 @step
 def _free_links(links: np.ndarray, own: int, other: int, used: np.ndarray, city: int, parity: int) -> int:
     """A bit for each of the city's links in row `own` that row `other` lacks and no walk has taken."""
-    row, a, b = np.uint64(city), np.uint64(own), np.uint64(other)
+    row, a, b = unsigned(city), unsigned(own), unsigned(other)
     low, high, first, second = links[a, row, 0], links[a, row, 1], links[b, row, 0], links[b, row, 1]
-    differing = np.int64((low != first) & (low != second)) + 2 * np.int64((high != first) & (high != second))
-    return differing & ~(np.int64(used[row]) >> (2 * parity))
+    differing = signed((low != first) & (low != second)) + 2 * signed((high != first) & (high != second))
+    return differing & ~(signed(used[row]) >> (2 * parity))
 
 
 @step
 def _next_difference(pairs: np.ndarray, a: int, b: int, first: int, end: int) -> int:
     """The first city of a range whose links differ, or `end`."""
     city = first
-    while city < end and pairs[np.uint64(a), np.uint64(city)] == pairs[np.uint64(b), np.uint64(city)]:
+    while city < end and pairs[unsigned(a), unsigned(city)] == pairs[unsigned(b), unsigned(city)]:
         city += 1
     return city
 
@@ -61,7 +62,7 @@ def trace_loops(
     cities, starts, path, seen, used = loops
     size = len(used)
     origin = below(rng, size)
-    count, scanned, height, coins, filled = 0, 0, 0, np.uint64(0), 0
+    count, scanned, height, coins, filled = 0, 0, 0, unsigned(0), 0
     while count < wanted:
         if height <= 1:
             if height:
@@ -82,32 +83,32 @@ def trace_loops(
             if scanned >= size:
                 break
             path[0], seen[city, 0], height, coins = city, 1, 1, bits(rng)
-        city, parity = np.int64(path[np.uint64(height - 1)]), (height - 1) & 1
+        city, parity = signed(path[unsigned(height - 1)]), (height - 1) & 1
         own = b if parity else a
         free = _free_links(links, own, a + b - own, used, city, parity)
-        coins = (coins >> np.uint64(1)) | (coins << np.uint64(63))
-        side = np.int64(coins & np.uint64(1)) if free == 3 else free >> 1
-        onward = np.int64(links[np.uint64(own), np.uint64(city), np.uint64(side)])
-        used[np.uint64(city)] |= 1 << (2 * parity + side)
-        used[onward] |= 1 << (2 * parity + np.int64(links[np.uint64(own), onward, 1] == city))
-        path[np.uint64(height)] = onward
-        earlier = np.int64(seen[onward, np.uint64(parity ^ 1)]) - 1
+        coins = (coins >> unsigned(1)) | (coins << unsigned(63))
+        side = signed(coins & unsigned(1)) if free == 3 else free >> 1
+        onward = signed(links[unsigned(own), unsigned(city), unsigned(side)])
+        used[unsigned(city)] |= 1 << (2 * parity + side)
+        used[onward] |= 1 << (2 * parity + signed(links[unsigned(own), onward, 1] == city))
+        path[unsigned(height)] = onward
+        earlier = signed(seen[onward, unsigned(parity ^ 1)]) - 1
         if earlier < 0:
             height += 1
-            seen[onward, np.uint64(parity ^ 1)] = height
+            seen[onward, unsigned(parity ^ 1)] = height
             continue
         shift = earlier & 1
         for index in range(earlier + 1, height):
-            seen[path[np.uint64(index)], index & 1] = 0
+            seen[path[unsigned(index)], index & 1] = 0
         for index in range(earlier + shift, height + 1):
-            cities[np.uint64(filled)], filled = path[np.uint64(index)], filled + 1
+            cities[unsigned(filled)], filled = path[unsigned(index)], filled + 1
         if shift:
             cities[filled], filled = path[earlier + 1], filled + 1
         count, height = count + 1, earlier + 1
         starts[count] = filled
     for index in range(height):
-        city = np.int64(path[np.uint64(index)])
+        city = signed(path[unsigned(index)])
         seen[city, index & 1], used[city] = 0, 0
     for index in range(filled):
-        used[cities[np.uint64(index)]] = 0
+        used[cities[unsigned(index)]] = 0
     return count

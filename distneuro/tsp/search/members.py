@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distneuro.engine.kernels import kernel, step
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.tours import CITY, Tour
 
 _COUNTERS = 32
@@ -45,20 +46,20 @@ def tour_of(members: Members, row: int) -> Tour:
 @step
 def counter(a: int, b: int) -> int:
     """Cities are numbered along a curve, so the difference tells most of a city's edges apart."""
-    return np.uint64(min(a, b) * _COUNTERS + (abs(a - b) & (_COUNTERS - 1)))
+    return unsigned(min(a, b) * _COUNTERS + (abs(a - b) & (_COUNTERS - 1)))
 
 
 @step
 def entropy_lost(census: Census, a: int, b: int, change: int) -> float:
     """If one more member (change 1) or one fewer (-1) used the edge."""
-    uses = np.int64(census.counts[counter(a, b)])
-    return census.entropy[np.uint64(uses)] - census.entropy[np.uint64(max(0, uses + change))]
+    uses = signed(census.counts[counter(a, b)])
+    return census.entropy[unsigned(uses)] - census.entropy[unsigned(max(0, uses + change))]
 
 
 @step
 def relink(links: np.ndarray, city: int, old: int, new: int) -> None:
-    row = np.uint64(city)
-    kept = np.int64(links[row, 0]) + np.int64(links[row, 1]) - old
+    row = unsigned(city)
+    kept = signed(links[row, 0]) + signed(links[row, 1]) - old
     links[row, 0], links[row, 1] = min(kept, new), max(kept, new)
 
 
@@ -78,5 +79,5 @@ def index_member(members: Members, row: int) -> None:
 def count_member(members: Members, census: Census, row: int, change: int) -> None:
     for city in range(members.links.shape[1]):
         for side in range(2):
-            other = np.int64(members.links[row, city, side])
+            other = signed(members.links[row, city, side])
             census.counts[counter(city, other)] += change if city < other else 0

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distneuro.engine.kernels import routine, step
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.costs import Graph, cost, neighbour
 from distneuro.tsp.search.tours import wrapped
 from distneuro.tsp.search.walking import AnyTour, beside, place, reverse_path
@@ -86,7 +87,7 @@ def find_move(
     costs = graph.costs
     direction = 1 if beside(tour, t1, 1) == t2 else -1
     origin, after_t2 = place(tour, t2), beside(tour, t2, direction)
-    best, work = Move(np.int64(NONE), np.int64(0), t1, t1, t1, t1), 1
+    best, work = Move(signed(NONE), signed(0), t1, t1, t1, t1), 1
     for i in range(breadth):
         t3, price = neighbour(graph, t2, i)
         g1 = credit - price
@@ -105,7 +106,7 @@ def find_move(
             gain = g2 - cost(costs, t4, t1) if side < 0 else 0
             if gain > 0:
                 ledger[WORK] += work
-                return Move(np.int64(TWO_OPT), gain, t3, t4, t3, t4)
+                return Move(signed(TWO_OPT), gain, t3, t4, t3, t4)
             for j in range(breadth):
                 t5, price = neighbour(graph, t4, j)
                 g3 = g2 - price
@@ -124,7 +125,7 @@ def find_move(
                     if gain > 0:
                         ledger[WORK] += work
                         return Move(kind, gain, t3, t4, t5, t6)
-                    if -g4 < best.gain and added[np.uint64(t3)] != t4 and added[np.uint64(t5)] != t6:
+                    if -g4 < best.gain and added[unsigned(t3)] != t4 and added[unsigned(t5)] != t6:
                         best = Move(kind, -g4, t3, t4, t5, t6)
     ledger[WORK] += work
     return best

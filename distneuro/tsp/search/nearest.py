@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from distneuro.engine.kernels import kernel, routine, step
+from distneuro.tsp.search.casts import signed, unsigned
 
 LEAF = 8
 PER_QUADRANT = 2
@@ -60,12 +61,11 @@ def _quadrant(dx: float, dy: float) -> int:
 @step
 def _box_distance(boxes: np.ndarray, node: int, x: float, y: float, z: float, quadrant: int) -> float:
     """Squared; infinite if no point of the box can be in the quadrant."""
-    k = np.uint64(node)
+    k = unsigned(node)
     left, right, down, up = boxes[k, 0, 0] - x, boxes[k, 1, 0] - x, boxes[k, 0, 1] - y, boxes[k, 1, 1] - y
-    if quadrant != _ANY_QUADRANT:
-        corner = _quadrant(right if quadrant == 0 or quadrant == 3 else left, up if quadrant < 2 else down)  # noqa: SIM109
-        if corner != quadrant:
-            return math.inf
+    corner_x, corner_y = left if 0 < quadrant < 3 else right, up if quadrant < 2 else down
+    if quadrant != _ANY_QUADRANT and _quadrant(corner_x, corner_y) != quadrant:
+        return math.inf
     dx, dy = max(left, -right, 0.0), max(down, -up, 0.0)
     dz = max(boxes[k, 0, 2] - z, z - boxes[k, 1, 2], 0.0)
     return dx * dx + dy * dy + dz * dz
@@ -82,7 +82,7 @@ def _search(
     squares: np.ndarray,
     stack: np.ndarray,
 ) -> None:
-    """Put the nearest points in `found`, then -1. It climbs from the centre's own leaf, so that bounds tighten early."""
+    """Put the nearest points in `found`, then -1. It climbs from the centre's leaf, so the bound falls early."""
     x, y, z = points[centre, 0], points[centre, 1], points[centre, 2]
     leaves, bound = len(boxes) // 2, math.inf
     for rank in range(wanted):
@@ -92,7 +92,7 @@ def _search(
     while height or ancestor > 1:
         if height:
             height -= 1
-            node = stack[np.uint64(height)]
+            node = stack[unsigned(height)]
         else:
             node, ancestor = ancestor ^ 1, ancestor >> 1
         if _box_distance(boxes, node, x, y, z, quadrant) >= bound:
@@ -105,7 +105,7 @@ def _search(
             height += 2
             continue
         for other in range((node - leaves) * LEAF, min((node - leaves + 1) * LEAF, len(points))):
-            k = np.uint64(other)
+            k = unsigned(other)
             dx, dy, dz = points[k, 0] - x, points[k, 1] - y, points[k, 2] - z
             square = dx * dx + dy * dy + dz * dz
             if square < bound and other != centre and (quadrant == _ANY_QUADRANT or _quadrant(dx, dy) == quadrant):
@@ -113,11 +113,8 @@ def _search(
                 while rank > 0 and squares[rank - 1] > square:
                     found[rank], squares[rank] = found[rank - 1], squares[rank - 1]
                     rank -= 1
-                found[rank], squares[rank], bound = (
-                    other,
-                    square,
-                    max(square, squares[wanted - 1] if rank < wanted - 1 else 0.0),
-                )
+                found[rank], squares[rank] = other, square
+                bound = squares[wanted - 1]
 
 
 @kernel
@@ -130,7 +127,7 @@ def surrounding_points(points: np.ndarray, boxes: np.ndarray, first: int, end: i
     nearest, found, stack = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(128, np.int64)
     squares, tally = np.empty(count), np.empty(5, np.int64)
     for centre in range(first, end):
-        _search(points, boxes, centre, np.int64(_ANY_QUADRANT), count, nearest, squares, stack)
+        _search(points, boxes, centre, signed(_ANY_QUADRANT), count, nearest, squares, stack)
         for quadrant in range(5):
             tally[quadrant] = 0
         row, taken = centre - first, 0
@@ -142,7 +139,7 @@ def surrounding_points(points: np.ndarray, boxes: np.ndarray, first: int, end: i
                 chosen[row, taken], nearest[rank], taken = other, -1, taken + 1
         for quadrant in range(4):
             if tally[quadrant] < PER_QUADRANT:
-                _search(points, boxes, centre, quadrant, np.int64(PER_QUADRANT), found, squares, stack)
+                _search(points, boxes, centre, quadrant, signed(PER_QUADRANT), found, squares, stack)
                 for rank in range(tally[quadrant], PER_QUADRANT):
                     if found[rank] >= 0 and taken < count:
                         chosen[row, taken], taken = found[rank], taken + 1

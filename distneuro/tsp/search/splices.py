@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distneuro.engine.kernels import routine, step
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.tours import Tour, reverse, wrapped
 
 LOW, HIGH, START, DIRECTION, RANK = range(5)
@@ -22,9 +23,10 @@ class Splices(NamedTuple):
     stretch_at: np.ndarray
     """By index into `order`."""
     stretches: np.ndarray
-    """By stretch: its indices into `order`, the place in the tour where it starts, its direction, its rank in `ring`."""
+    """By stretch: its indices into `order`, its first place in the tour, its direction, and its rank in `ring`."""
     ring: np.ndarray
-    count: np.ndarray
+    used: np.ndarray
+    """How many stretches there are."""
     spare: np.ndarray
 
 
@@ -37,8 +39,8 @@ def spliced(tour: Tour) -> Splices:
 
 @step
 def _locate(tour: Splices, city: int) -> tuple[int, int]:
-    index = tour.position[np.uint64(city)]
-    return np.int64(index), np.int64(tour.stretch_at[index])
+    index = tour.position[unsigned(city)]
+    return signed(index), signed(tour.stretch_at[index])
 
 
 @step
@@ -55,9 +57,9 @@ def beside(tour: Splices, city: int, direction: int) -> int:
     rows = tour.stretches
     index += direction * rows[stretch, DIRECTION]
     if not rows[stretch, LOW] <= index <= rows[stretch, HIGH]:
-        stretch = np.int64(tour.ring[wrapped(rows[stretch, RANK] + direction, tour.count[0])])
-        index = np.int64(rows[stretch, LOW if direction == rows[stretch, DIRECTION] else HIGH])
-    return np.int64(tour.order[np.uint64(index)])
+        stretch = signed(tour.ring[wrapped(rows[stretch, RANK] + direction, tour.used[0])])
+        index = signed(rows[stretch, LOW if direction == rows[stretch, DIRECTION] else HIGH])
+    return signed(tour.order[unsigned(index)])
 
 
 @routine
@@ -65,10 +67,10 @@ def divide(tour: Splices) -> None:
     """Lay even stretches over a flat tour."""
     size = len(tour.order)
     width = size // (len(tour.ring) // 4) + 1
-    tour.count[0] = (size + width - 1) // width
-    for stretch in range(tour.count[0]):
+    tour.used[0] = (size + width - 1) // width
+    for stretch in range(tour.used[0]):
         low, high = stretch * width, min(size, (stretch + 1) * width) - 1
-        _describe(tour, stretch, low, high, low, np.int64(1))
+        _describe(tour, stretch, low, high, low, signed(1))
         tour.ring[stretch] = tour.stretches[stretch, RANK] = stretch
 
 
@@ -82,18 +84,18 @@ def _describe(tour: Splices, stretch: int, low: int, high: int, start: int, dire
         direction,
     )
     for index in range(low, high + 1):
-        tour.stretch_at[np.uint64(index)] = stretch
+        tour.stretch_at[unsigned(index)] = stretch
 
 
 @routine
 def flatten(tour: Splices) -> None:
     rows, filled = tour.stretches, 0
-    for rank in range(tour.count[0]):
+    for rank in range(tour.used[0]):
         stretch = tour.ring[rank]
-        low, high = np.int64(rows[stretch, LOW]), np.int64(rows[stretch, HIGH])
+        low, high = signed(rows[stretch, LOW]), signed(rows[stretch, HIGH])
         first, direction = (low, 1) if rows[stretch, DIRECTION] > 0 else (high, -1)
         for offset in range(high - low + 1):
-            tour.spare[np.uint64(filled + offset)] = tour.order[np.uint64(first + direction * offset)]
+            tour.spare[unsigned(filled + offset)] = tour.order[unsigned(first + direction * offset)]
         filled += high - low + 1
     for index in range(filled):
         tour.order[index], tour.position[tour.spare[index]] = tour.spare[index], index
@@ -102,11 +104,11 @@ def flatten(tour: Splices) -> None:
 @routine
 def _cut_before(tour: Splices, city: int) -> None:
     index, stretch = _locate(tour, city)
-    rows, added = tour.stretches, tour.count[0]
+    rows, added = tour.stretches, tour.used[0]
     low, high, direction = (
-        np.int64(rows[stretch, LOW]),
-        np.int64(rows[stretch, HIGH]),
-        np.int64(rows[stretch, DIRECTION]),
+        signed(rows[stretch, LOW]),
+        signed(rows[stretch, HIGH]),
+        signed(rows[stretch, DIRECTION]),
     )
     if index == (low if direction > 0 else high):
         return
@@ -118,10 +120,10 @@ def _cut_before(tour: Splices, city: int) -> None:
     _describe(tour, added, low, high, start, direction)
     rank = added
     while rank > rows[stretch, RANK] + 1:
-        moved = tour.ring[np.uint64(rank - 1)]
-        tour.ring[np.uint64(rank)], rows[np.uint32(moved), RANK] = moved, rank
+        moved = tour.ring[unsigned(rank - 1)]
+        tour.ring[unsigned(rank)], rows[np.uint32(moved), RANK] = moved, rank
         rank -= 1
-    tour.ring[rank], rows[added, RANK], tour.count[0] = added, rank, added + 1
+    tour.ring[rank], rows[added, RANK], tour.used[0] = added, rank, added + 1
 
 
 @routine
@@ -133,21 +135,21 @@ def reverse_path(tour: Splices, first: int, last: int) -> int:
     (a, stretch), (b, other) = _locate(tour, first), _locate(tour, last)
     if stretch == other:
         return reverse(tour.order, tour.position, min(a, b), max(a, b))
-    if tour.count[0] + 2 > len(tour.ring):
+    if tour.used[0] + 2 > len(tour.ring):
         flatten(tour)
         divide(tour)
         work += 2 * size
     _cut_before(tour, first)
     _cut_before(tour, beside(tour, last, 1))
-    rows, ring, count, start = tour.stretches, tour.ring, tour.count[0], place(tour, first)
-    head, tail = np.int64(rows[_locate(tour, first)[1], RANK]), np.int64(rows[_locate(tour, last)[1], RANK])
+    rows, ring, count, start = tour.stretches, tour.ring, tour.used[0], place(tour, first)
+    head, tail = signed(rows[_locate(tour, first)[1], RANK]), signed(rows[_locate(tour, last)[1], RANK])
     turned = wrapped(tail - head, count) + 1
     for offset in range(turned // 2):
-        i, j = np.uint64(wrapped(head + offset, count)), np.uint64(wrapped(tail - offset, count))
+        i, j = unsigned(wrapped(head + offset, count)), unsigned(wrapped(tail - offset, count))
         ring[i], ring[j] = ring[j], ring[i]
     for offset in range(turned):
         rank = wrapped(head + offset, count)
-        k = np.uint32(ring[np.uint64(rank)])
+        k = np.uint32(ring[unsigned(rank)])
         rows[k, RANK], rows[k, START], rows[k, DIRECTION] = rank, start, -rows[k, DIRECTION]
         start = wrapped(start + rows[k, HIGH] - rows[k, LOW] + 1, size)
     return work + 2 * turned + count // 4

@@ -4,6 +4,7 @@ import numpy as np
 
 from distneuro.engine.kernels import kernel, step
 from distneuro.engine.streams import below
+from distneuro.tsp.search.casts import unsigned
 from distneuro.tsp.search.costs import NEVER, Graph, cost, neighbour
 from distneuro.tsp.search.tours import CITY
 
@@ -26,7 +27,7 @@ def _may_enter(partners: np.ndarray, node: int) -> bool:
 @step
 def _fixed_next(partners: np.ndarray, after: np.ndarray, node: int) -> int:
     for side in range(2):
-        partner = partners[np.uint64(node), side]
+        partner = partners[unsigned(node), side]
         if partner >= 0 and after[partner] != _DONE:
             return partner
     return -1

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distneuro.engine.kernels import routine, step
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.costs import NEVER, Graph, cost, neighbour
 from distneuro.tsp.search.members import relink
 from distneuro.tsp.search.tours import Tour, city_at, wrapped
@@ -43,7 +44,7 @@ def new_child(size: int) -> Child:
 
 @step
 def change(child: Child, links: np.ndarray, city: int, old: int, new: int) -> None:
-    entry = np.uint64(child.tally[CHANGES])
+    entry = unsigned(child.tally[CHANGES])
     child.changes[entry, 0], child.changes[entry, 1], child.changes[entry, 2] = city, old, new
     child.tally[CHANGES] += 1
     relink(links, city, old, new)
@@ -51,8 +52,8 @@ def change(child: Child, links: np.ndarray, city: int, old: int, new: int) -> No
 
 @step
 def entry_of(changes: np.ndarray, index: int) -> tuple[int, int, int]:
-    row = np.uint64(index)
-    return np.int64(changes[row, 0]), np.int64(changes[row, 1]), np.int64(changes[row, 2])
+    row = unsigned(index)
+    return signed(changes[row, 0]), signed(changes[row, 1]), signed(changes[row, 2])
 
 
 @step
@@ -70,10 +71,10 @@ def shell_sort(values: np.ndarray, count: int) -> None:
         gap = 3 * gap + 1
     while gap:
         for index in range(gap, count):
-            value, place = values[np.uint64(index)], index
-            while place >= gap and values[np.uint64(place - gap)] > value:
-                values[np.uint64(place)], place = values[np.uint64(place - gap)], place - gap
-            values[np.uint64(place)] = value
+            value, place = values[unsigned(index)], index
+            while place >= gap and values[unsigned(place - gap)] > value:
+                values[unsigned(place)], place = values[unsigned(place - gap)], place - gap
+            values[unsigned(place)] = value
         gap //= 3
 
 
@@ -83,13 +84,13 @@ def _cut(tour: Tour, child: Child) -> int:
     cuts, found = child.cuts, 0
     for index in range(child.tally[CHANGES]):
         city, old, _ = entry_of(child.changes, index)
-        cuts[np.uint64(found)] = place = np.int64(tour.position[city])
+        cuts[unsigned(found)] = place = signed(tour.position[city])
         found += city_at(tour, place + 1) == old
     shell_sort(cuts, found)
     count = 1
     for index in range(1, found):
-        cuts[np.uint64(count)] = cuts[np.uint64(index)]
-        count += cuts[np.uint64(count)] != cuts[np.uint64(count - 1)]
+        cuts[unsigned(count)] = cuts[unsigned(index)]
+        count += cuts[unsigned(count)] != cuts[unsigned(count - 1)]
     cuts[count] = cuts[0] + len(tour.order)
     for segment in range(count):
         child.segment_of[city_at(tour, cuts[segment] + 1)] = child.segment_of[city_at(tour, cuts[segment + 1])] = (
@@ -104,17 +105,17 @@ def _follow(tour: Tour, links: np.ndarray, child: Child, first: int, label: int)
     """Label the subtour of a segment, note its size and its route, and return the route's length."""
     cuts, segment, steps, size = child.cuts, first, 0, 0
     entered = city_at(tour, cuts[first] + 1)
-    came_from = np.int64(links[entered, 0])
-    while child.labels[np.uint64(segment)] < 0:
-        head, tail = cuts[np.uint64(segment)] + 1, cuts[np.uint64(segment + 1)]
+    came_from = signed(links[entered, 0])
+    while child.labels[unsigned(segment)] < 0:
+        head, tail = cuts[unsigned(segment)] + 1, cuts[unsigned(segment + 1)]
         backward = entered != city_at(tour, head)
-        child.labels[np.uint64(segment)], child.route[np.uint64(steps)] = label, 2 * segment + backward
+        child.labels[unsigned(segment)], child.route[unsigned(steps)] = label, 2 * segment + backward
         steps, size = steps + 1, size + tail - head + 1
         leaving = city_at(tour, head if backward else tail)
         if head < tail:
             came_from = city_at(tour, head + 1 if backward else tail - 1)
-        entered = np.int64(links[leaving, 0]) + np.int64(links[leaving, 1]) - came_from
-        came_from, segment = leaving, child.segment_of[np.uint64(entered)]
+        entered = signed(links[leaving, 0]) + signed(links[leaving, 1]) - came_from
+        came_from, segment = leaving, child.segment_of[unsigned(entered)]
     child.sizes[label] = size
     return steps
 
@@ -128,15 +129,15 @@ def _cheapest_join(
     best = (bound, -1, -1, -1, -1)
     breadth = graph.neighbours.shape[1]
     for index in range(count):
-        a = np.int64(child.cities[np.uint64(index)])
+        a = signed(child.cities[unsigned(index)])
         enclosed = 1
         for rank in range(breadth):
-            enclosed &= inside[graph.neighbours[a, np.uint64(rank)]]
+            enclosed &= inside[graph.neighbours[a, unsigned(rank)]]
         if enclosed:
             continue
         child.tally[WORK] += 8
         for side in range(2):
-            b = np.int64(links[a, side])
+            b = signed(links[a, side])
             removed = cost(costs, a, b)
             for rank in range(breadth):
                 c, price = neighbour(graph, a, rank)
@@ -145,7 +146,7 @@ def _cheapest_join(
                     break
                 if not inside[c]:
                     for other_side in range(2):
-                        d = np.int64(links[c, other_side])
+                        d = signed(links[c, other_side])
                         total = price - removed + cost(costs, b, d) - cost(costs, c, d)
                         if total < best[0]:
                             best = (total, a, b, c, d)
@@ -170,17 +171,17 @@ def join_subtours(graph: Graph, tour: Tour, links: np.ndarray, child: Child, all
             if labels[segment] == smallest:
                 for place in range(cuts[segment] + 1, cuts[segment + 1] + 1):
                     city = city_at(tour, place)
-                    child.cities[np.uint64(count)], child.inside[city], count = city, 1, count + 1
+                    child.cities[unsigned(count)], child.inside[city], count = city, 1, count + 1
         child.tally[WORK] += count + segments // 4
         price, a, b, c, d = _cheapest_join(graph, links, child, count, allowed - spent)
         for index in range(count):
-            child.inside[child.cities[np.uint64(index)]] = 0
+            child.inside[child.cities[unsigned(index)]] = 0
         if a < 0:
             return NEVER
         spent += price
         for city, old, new in ((a, b, c), (b, a, d), (c, d, a), (d, c, b)):
             change(child, links, city, old, new)
-        place, owner = np.int64(tour.position[c]), segments - 1
+        place, owner = signed(tour.position[c]), segments - 1
         for segment in range(segments):
             owner = segment if cuts[segment] < place else owner
         owner = labels[owner]
@@ -198,16 +199,16 @@ def adopt(tour: Tour, links: np.ndarray, child: Child) -> None:
     for segment in range(segments):
         if cuts[segment + 1] - cuts[segment] > cuts[longest + 1] - cuts[longest]:
             longest = segment
-    for index in range(1, _follow(tour, links, child, longest, np.int64(0))):
+    for index in range(1, _follow(tour, links, child, longest, signed(0))):
         segment, backward = child.route[index] >> 1, child.route[index] & 1
         head, tail = cuts[segment] + 1, cuts[segment + 1]
         place, direction = (tail, -1) if backward else (head, 1)
         for offset in range(tail - head + 1):
-            child.cities[np.uint64(count + offset)] = city_at(tour, place + direction * offset)
+            child.cities[unsigned(count + offset)] = city_at(tour, place + direction * offset)
         count += tail - head + 1
     first = wrapped(cuts[longest + 1] + 1, size)
     for index in range(count):
-        place, city = np.uint64(wrapped(first + index, size)), child.cities[np.uint64(index)]
+        place, city = unsigned(wrapped(first + index, size)), child.cities[unsigned(index)]
         tour.order[place], tour.position[city] = city, place
     child.tally[CHANGES] = 0
     child.tally[WORK] += count // 6

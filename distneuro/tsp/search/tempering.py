@@ -16,6 +16,7 @@ from distneuro.tempering.diagnostics import ladder_details
 from distneuro.tempering.method import Tempering
 from distneuro.tsp.result import TspResult
 from distneuro.tsp.search.bench import GUEST, Bench, new_bench
+from distneuro.tsp.search.casts import signed
 from distneuro.tsp.search.costs import Graph
 from distneuro.tsp.search.crossover import CHAMPION
 from distneuro.tsp.search.descent import QUICK, Agenda
@@ -48,7 +49,7 @@ def _sweep(replicas: Replicas, block: Block) -> tuple[int, float]:
     for slot in range(len(order)):
         tour, temperature = Tour(order[slot], position[slot]), 1.0 / block.slot_betas[slot]
         block.energies[slot] -= (
-            heat(graph, tour, agenda, block.rng, scales, temperature, np.int64(0), len(scales)) / scales[0]
+            heat(graph, tour, agenda, block.rng, scales, temperature, signed(0), len(scales)) / scales[0]
         )
     return agenda.ledger[WORK] - before, math.inf
 
@@ -74,7 +75,12 @@ class TourTempering(TourSearch, Tempering[TspResult]):
         return max(1, ROUND_WORK // (slots * self.reduction.size))
 
     def start_driver(self, parts: int, seed: int) -> State:
-        return {**super().start_driver(parts, seed), **self.first_best(), "lengths": [UNLIMITED] * parts}
+        return {
+            **super().start_driver(parts, seed),
+            **self.first_best(),
+            "lengths": [UNLIMITED] * parts,
+            "replica_sweeps": 0,
+        }
 
     def start_part(self, index: int, parts: int, seed: int) -> State:
         part = super().start_part(index, parts, seed)
@@ -114,11 +120,12 @@ class TourTempering(TourSearch, Tempering[TspResult]):
             if bench.over or block.counts[SWEEPS] == end:
                 break
         order = bench.members.order[CHAMPION] if bench.best < message["best_length"] else None
-        return {"evaluations": bench.spent, "length": bench.best, "order": order}
+        return {"evaluations": bench.spent, "rungs": len(block.betas), "length": bench.best, "order": order}
 
     def absorb(self, driver: State, reports: Sequence[State]) -> Outcome:
         outcome = super().absorb(driver, reports)
         driver["lengths"] = [report["length"] for report in reports]
+        driver["replica_sweeps"] += sum(report["sweeps"] * report["rungs"] for report in reports)
         if self.keep_best(driver, reports):
             driver["improved_at"] = driver["sweeps"]
         return outcome._replace(
@@ -126,7 +133,7 @@ class TourTempering(TourSearch, Tempering[TspResult]):
         )
 
     def details(self, driver: State) -> State:
-        return ladder_details(driver)
+        return {**ladder_details(driver), "replica_sweeps": driver["replica_sweeps"]}
 
     def _offer_guest(self, bench: Bench) -> None:
         if self.settings.cross:

@@ -7,6 +7,7 @@ import numpy as np
 
 from distneuro.engine.kernels import kernel, routine
 from distneuro.engine.streams import bits
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.costs import FIXED, Graph, cost, neighbour
 from distneuro.tsp.search.descent import Agenda
 from distneuro.tsp.search.moves import VISITS, WORK, find_move, make
@@ -33,9 +34,9 @@ def heat(
     """
     total, breadth = 0, graph.neighbours.shape[1]
     for t1 in range(first, end):
-        draw = np.int64(bits(rng) >> np.uint64(53))
+        draw = signed(bits(rng) >> unsigned(53))
         t2 = beside(tour, t1, 2 * (draw & 1) - 1)
-        allowance = int(min(temperature * scales[np.uint64(t1)] * _QUANTILES[np.uint64(draw >> 1)], 2.0**50)) + 1
+        allowance = int(min(temperature * scales[unsigned(t1)] * _QUANTILES[unsigned(draw >> 1)], 2.0**50)) + 1
         removed = cost(graph.costs, t1, t2)
         if removed != FIXED and removed + allowance > neighbour(graph, t2, 0)[1]:
             move = find_move(graph, tour, agenda.ledger, agenda.added, t1, t2, removed + allowance, breadth)

@@ -1,13 +1,11 @@
-"""A tour as an array with its inverse, changed only by reversing segments.
-
-Cities and positions are stored unsigned, which spares numba its check for negative indices.
-"""
+"""A tour as an array with its inverse, changed only by reversing segments."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from distneuro.engine.kernels import routine, step
+from distneuro.tsp.search.casts import signed, unsigned
 
 CITY = np.uint32
 
@@ -32,13 +30,13 @@ def wrapped(index: int, size: int) -> int:
 
 @step
 def city_at(tour: Tour, index: int) -> int:
-    return np.int64(tour.order[np.uint64(wrapped(index, len(tour.order)))])
+    return signed(tour.order[unsigned(wrapped(index, len(tour.order)))])
 
 
 @step
 def beside(tour: Tour, city: int, direction: int) -> int:
     """The next city for direction 1, the previous one for -1."""
-    return city_at(tour, np.int64(tour.position[np.uint64(city)]) + direction)
+    return city_at(tour, signed(tour.position[unsigned(city)]) + direction)
 
 
 @routine
@@ -56,7 +54,7 @@ def reverse(order: np.ndarray, position: np.ndarray, first: int, last: int) -> i
         # Stretches in which neither end wraps need no test in the inner loop.
         stretch = min(left, size - first, last + 1)
         for offset in range(stretch):
-            i, j = np.uint64(first + offset), np.uint64(last - offset)
+            i, j = unsigned(first + offset), unsigned(last - offset)
             a, b = order[i], order[j]
             order[i], order[j] = b, a
             position[b], position[a] = i, j

@@ -1,9 +1,8 @@
 """What moves need of a tour, for both of its forms."""
 
-import numpy as np
-
 from distneuro.tsp.search import splices, tours
 from distneuro.tsp.search.by_class import by_class
+from distneuro.tsp.search.casts import signed, unsigned
 from distneuro.tsp.search.splices import Splices
 from distneuro.tsp.search.tours import Tour, reverse
 
@@ -11,7 +10,7 @@ AnyTour = Tour | Splices
 
 
 def _place(tour: Tour, city: int) -> int:
-    return np.int64(tour.position[np.uint64(city)])
+    return signed(tour.position[unsigned(city)])
 
 
 def _reverse_path(tour: Tour, first: int, last: int) -> int:

@@ -10,8 +10,6 @@ from distneuro.tsp.search.costs import NEVER, Graph
 from distneuro.tsp.search.crossover import Nursery, new_nursery
 from distneuro.tsp.search.reduction import Reduction
 
-P = dict(depth=6, kicks=300, sweeps=2, hot=1.5, cold=0.5, first=24, grow=2.0, idle=4, rate=0.05, quench=8, exp=0.0, champ=1, reuse=1, share=0.1, power=2000)  # fmt: skip
-
 
 class Workshop:
     def __init__(self, reduction: Reduction) -> None:
