@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from distneuro.engine.kernels import kernel, routine, step
 from distneuro.engine.state import shared
-from distneuro.engine.streams import shuffle, stream
+from distneuro.engine.streams import below, shuffle, stream
 from distneuro.errors import InputError
 from distneuro.hopfield.settings import UpdateSettings
 
@@ -221,3 +221,15 @@ def _settle(
             # With symmetric weights, synchronous updates end in a fixed point or a cycle of two (Goles, 1980).
             elif batch.sweeps[row] % 2 == 0 and _returns(state, batch.earlier[row]):
                 batch.outcomes[row] = CYCLING
+
+
+@kernel(_nrt=False)
+def flip_at_random(states: np.ndarray, flips: int, rngs: np.ndarray) -> None:
+    """Exactly `flips` bits of each row, by its own stream: each bit is taken with the share that is still wanted."""
+    neurons = states.shape[1]
+    for row in range(len(states)):
+        rng, wanted = rngs[row : row + 1], flips
+        for neuron in range(neurons):
+            taken = below(rng, neurons - neuron) < wanted
+            states[row, neuron] *= 1 - 2 * taken
+            wanted -= taken

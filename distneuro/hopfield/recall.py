@@ -8,8 +8,17 @@ import numpy as np
 from distneuro.engine.method import Ask, Method, Outcome
 from distneuro.engine.state import State, digest
 from distneuro.engine.stop import Budget
-from distneuro.engine.streams import generator, stream
-from distneuro.hopfield.discrete import CYCLING, MOVING, Batch, DiscreteNetwork, advance_batch, chunks, new_batch
+from distneuro.engine.streams import stream
+from distneuro.hopfield.discrete import (
+    CYCLING,
+    MOVING,
+    Batch,
+    DiscreteNetwork,
+    advance_batch,
+    chunks,
+    flip_at_random,
+    new_batch,
+)
 from distneuro.hopfield.patterns import Patterns, check_probe_count
 from distneuro.hopfield.result import RecallResult
 from distneuro.hopfield.rules import learn
@@ -126,9 +135,7 @@ class Recall(Method[RecallResult]):
         """These probes, each with exactly its share of bits flipped."""
         states = self.probes.bits[rows // self.copies]
         if flips := round(self.noise * self.neurons):
-            rngs = stream(seed, 1, count=rows[-1] + 1)
-            for state, row in zip(states, rows, strict=True):
-                state[generator(rngs[row:]).choice(self.neurons, flips, replace=False, shuffle=False)] *= -1
+            flip_at_random(states, flips, stream(seed, 1, count=rows[-1] + 1)[rows])
         return states
 
 

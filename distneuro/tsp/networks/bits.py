@@ -16,7 +16,7 @@ from distneuro.tempering.block import Block, run_block
 from distneuro.tsp.networks.distances import Distances
 from distneuro.tsp.networks.loops import CYCLING, MOVING, STILL, Watch, cool, sweep_rungs
 from distneuro.tsp.networks.network import Network
-from distneuro.tsp.networks.settings import BoltzmannSettings
+from distneuro.tsp.networks.settings import GROUP, BoltzmannSettings
 from distneuro.tsp.networks.sieve import CUTOFF, fires, gap, sifted
 from distneuro.tsp.networks.weights import biases, inhibition
 
@@ -55,9 +55,8 @@ class BitMachine(Network):
         neurons = self.size**2
         self.bias = biases(distances, settings)
         self.tables = distances.matrix, shared(distances.matrix.T), shared(inhibition(self.bias))
-        self.group = {"synchronous": neurons, "random_groups": min(settings.group, neurons)}.get(
-            str(settings.update), 1
-        )
+        sizes = {"single": 1, "random_groups": settings.group or GROUP}
+        self.group = min(sizes.get(str(settings.update), neurons), neurons)
         self.draws = settings.draws or -(-neurons // self.group)
         sweeps = settings.update == "single" and settings.draws is None
         self.rule = SWEEP if sweeps else SYNCHRONOUS if self.group == neurons and self.draws == 1 else GROUPS

@@ -17,6 +17,15 @@ class Distances(NamedTuple):
     near: np.ndarray
     """By city: the least that entering and leaving it can cost."""
 
+    def tamed(self) -> np.ndarray:
+        """The matrix, with a cost far above all others cut to twice the next.
+
+        Such a cost stands for a missing road, and would drown all else in a graded network's fields and scales.
+        """
+        longest = self.matrix.max()
+        rest = self.matrix.max(where=self.matrix < longest, initial=0.0)
+        return np.minimum(self.matrix, 2 * rest) if 0 < 4 * rest < longest else self.matrix
+
 
 def distances_of(instance: Instance) -> Distances:
     matrix = table(instance.space)

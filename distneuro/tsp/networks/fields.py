@@ -23,7 +23,9 @@ WIDTH = 32
 """Cities are padded to a multiple of this."""
 ZERO = np.float32(0)
 LOWEST = np.float32(-1e30)
-_NEVER = 1e20
+NEVER = 1e20
+_LONGEST = 1e9
+"""In units. A longer edge is as good as forbidden, and would overflow."""
 
 
 class Energy(NamedTuple):
@@ -70,8 +72,9 @@ def _energy(distances: Distances, d: float, bias: float, activity: float, **term
     size, unit = len(distances.matrix), d * distances.unit
     padded = -(-size // WIDTH) * WIDTH
     tables = aligned_zeros((1 if distances.symmetric else 2, size, padded), np.float32)
-    tables[-1, :, :size], tables[0, :, :size] = distances.matrix.T / distances.unit, distances.matrix / distances.unit
-    biases = np.full(padded, _NEVER, np.float32)
+    lengths = np.minimum(distances.tamed() / distances.unit, _LONGEST)
+    tables[-1, :, :size], tables[0, :, :size] = lengths.T, lengths
+    biases = np.full(padded, NEVER, np.float32)
     biases[:size] = bias / unit
     scaled = {name: float(value / unit) for name, value in terms.items()}
     return Energy(shared(tables), shared(biases), activity=float(activity), unit=unit, **scaled)

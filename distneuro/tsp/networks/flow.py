@@ -16,6 +16,7 @@ from distneuro.engine.lanes import fma, load, maximum, minimum, splat, store, to
 from distneuro.engine.streams import below
 from distneuro.tsp.networks.fields import (
     LOWEST,
+    NEVER,
     WIDTH,
     ZERO,
     Energy,
@@ -41,7 +42,7 @@ class Rule(NamedTuple):
     learning: float
     """The rate of the multipliers."""
     floor: float
-    """An output below this is zero. It must be above 2^-60, which is the padding's."""
+    """An output below this is zero."""
     steepness: float
     """The fixed u0 of a chaotic network; else 0."""
     rest: float
@@ -107,7 +108,8 @@ def _respond(net: Flow, position: int, gain: float, highest: float) -> float:
     column = moved = splat(ZERO, WIDTH)
     for first in range(0, len(outputs), WIDTH):
         output = load(net.shares, first, WIDTH) * scale
-        output = where(output < rule.floor, ZERO, output)
+        # Not even an overflow may switch the padding on: its cities would index past the tables.
+        output = where((output >= rule.floor) & (load(net.energy.bias, first, WIDTH) < NEVER), output, ZERO)
         change = output - load(outputs, first, WIDTH)
         store(outputs, first, output)
         store(rows, first, load(rows, first, WIDTH) + change)

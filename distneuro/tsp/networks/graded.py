@@ -78,7 +78,7 @@ class HopfieldTank(Graded):
     def _as_in_1985(self, settings: HopfieldSettings) -> _Usual:
         """The paper's constants are for cities in a unit square, and its tanh(u / 0.02) is a sigmoid of width 0.01."""
         a, c = given_or(settings.a, 500.0), given_or(settings.c, 200.0)
-        d = settings.d or 400 / (float(self.distances.matrix.max()) or 1.0)
+        d = settings.d or 400 / (float(self.distances.tamed().max()) or 1.0)
         self.energy = tank_energy(self.distances, a, given_or(settings.b, a), c, d, settings.activity or self.size + 2)
         self.hot = self.cold = settings.hot or 0.01
         self.first_steps = self.most_steps = 1000
@@ -108,7 +108,7 @@ class Chaotic(Graded):
         super().__init__(distances)
         self.adapts = settings.d is None
         # The more cities, the shorter a tour's legs beside the longest distance, and the more weight they bear.
-        d = settings.d or max(1.0, self.size / 40) ** 0.5 / (float(distances.matrix.max()) or 1.0)
+        d = settings.d or max(1.0, self.size / 40) ** 0.5 / (float(distances.tamed().max()) or 1.0)
         self.energy = improved_energy(distances, 1.0, 1.0, 2.0, d)
         self.hot, self.cold = settings.feedback, 0.1 * settings.feedback
         self.first_steps = 12 * max(self.size, 30)
@@ -125,7 +125,8 @@ class Chaotic(Graded):
 
 def critical_temperature(distances: Distances) -> float:
     """Where the uniform state loses its stability: 2/n times the lowest eigenvalue of the centred distances."""
-    matrix = (distances.matrix + distances.matrix.T) / 2
+    tamed = distances.tamed()
+    matrix = (tamed + tamed.T) / 2
     centred = matrix - matrix.mean(axis=0) - matrix.mean(axis=1, keepdims=True) + matrix.mean()
     lowest = float(np.linalg.eigvalsh(centred / distances.unit)[0])
     # Rounded, since the last digits depend on the number of threads.

@@ -1,10 +1,14 @@
 """The problems that a network cannot express, or cannot fit."""
 
+import logging
+
 import numpy as np
 
 from distneuro.errors import SettingError
 from distneuro.tsp.instance import Instance
-from distneuro.tsp.networks.settings import BoltzmannSettings, NetworkSettings, ScheduleSettings
+from distneuro.tsp.networks.settings import BIT_UPDATES, BoltzmannSettings, NetworkSettings, ScheduleSettings
+
+log = logging.getLogger(__name__)
 
 MOST_CITIES = 1000
 MOST_SYNCHRONOUS = 200
@@ -60,3 +64,5 @@ def _check_machine(instance: Instance, settings: BoltzmannSettings) -> None:
         )
     if settings.qubo:
         check_exportable(instance.size)
+    elif settings.update not in BIT_UPDATES and (settings.weights != "soft" or settings.bias):
+        log.warning("These groups keep every tour valid, so the penalties play no part. Try method.update=single.")

@@ -9,6 +9,7 @@ from distneuro.tempering.settings import INTERVALS, RATES, LadderSettings, check
 
 BIT_UPDATES = ("single", "synchronous", "random_groups")
 TOUR_UPDATES = ("reversal", "swap")
+GROUP = 10
 UNITS = ("softmax", "sigmoid", "linear", "hard")
 
 Rates = tuple[tuple[float, ...], tuple[int, ...]]
@@ -99,7 +100,7 @@ class BoltzmannSettings(ScheduleSettings):
         "unset: reversal, or swap if costs are asymmetric",
         choices=(*BIT_UPDATES, *TOUR_UPDATES),
     )
-    group: int = setting(10, "neurons that decide at once, with update=random_groups", low=1)
+    group: int | None = setting(None, f"neurons that decide at once, with update=random_groups; unset: {GROUP}", low=1)
     draws: int | None = setting(
         None, "neurons or groups drawn at random in one step; unset: a step is a sweep", low=1, high=10**6
     )
@@ -113,6 +114,8 @@ class BoltzmannSettings(ScheduleSettings):
         super().__post_init__()
         if self.draws is not None and self.update not in ("single", "random_groups"):
             raise SettingError("method.draws is for method.update=single or random_groups.")
+        if self.group is not None and self.update not in BIT_UPDATES:
+            raise SettingError("method.group is for method.update=random_groups.")
         if self.bias is not None and self.weights != "soft":
             raise SettingError(f"method.weights={self.weights} sets the biases: leave out method.bias.")
 

@@ -127,7 +127,7 @@ def test_the_energy_never_rises_along_the_noiseless_sigmoid_flow(energy):
     terms = {"a": 1.0, "b": 1.0, "c": 0.4, "d": 1.0, **({"activity": 12.0} if energy == "hopfield_tank" else {})}
     keys = {"units": "sigmoid", "time_step": 0.01, "noise": 0, "multipliers": 0, "hot": 0.03}
     bench = Bench(ten_cities(), HopfieldSettings(energy=energy, **keys, **terms))
-    bench.network.rule = bench.network.rule._replace(floor=1e-12)
+    bench.network.rule = bench.network.rule._replace(floor=0.0)
     lyapunov = ContinuousNetwork(*textbook_network(bench.matrix, energy, **terms)[:2], u0=0.03).energy
     energies = []
     for _ in range(1500):

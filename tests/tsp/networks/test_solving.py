@@ -12,11 +12,12 @@ from distneuro.engine.streams import stream
 from distneuro.errors import SettingError
 from distneuro.tsp.instance import Instance
 from distneuro.tsp.metric import matrix_space
+from distneuro.tsp.networks.distances import distances_of
 from distneuro.tsp.networks.settings import BoltzmannSettings, ChaoticSettings, HopfieldSettings
 from distneuro.tsp.networks.source import network_tours
 from distneuro.tsp.result import NoTourFound
 from tests.promises import assert_workers_and_resume_change_nothing
-from tests.tsp.networks.problems import TEN_CITIES, TEN_OPTIMUM, on_points, random_instance, solve, ten_cities
+from tests.tsp.networks.problems import TEN_CITIES, TEN_OPTIMUM, Bench, on_points, random_instance, solve, ten_cities
 
 MAIN = {
     "groups": BoltzmannSettings(),
@@ -150,6 +151,21 @@ def test_no_valid_tour_is_an_error_that_says_what_to_change(settings, words):
         solve(ten_cities(), settings, stop=Stop(steps=3000))
 
 
+@pytest.mark.parametrize("settings", [HopfieldSettings(a=1e30), HopfieldSettings(noise=1e30), ChaoticSettings(d=1e30)])
+def test_absurd_weights_never_switch_the_padding_on(settings):
+    bench = Bench(ten_cities(), settings)
+    bench.step(1.0, 50)
+    assert not bench.states["outputs"][:, :, 10:].any()
+
+
+@pytest.mark.parametrize("name", ["groups", "single", "hopfield", "shots", "chaotic"])
+def test_an_enormous_cost_that_stands_for_a_missing_road_is_avoided(name):
+    costs = np.array(distances_of(ten_cities()).matrix)
+    costs[0, 6] = costs[6, 0] = 1e60
+    stop = Stop(target=TEN_OPTIMUM, steps=10**5)
+    assert solve(Instance(name="roads", space=matrix_space(costs)), MAIN[name], stop=stop).objective <= TEN_OPTIMUM
+
+
 def test_polish_reports_both_lengths():
     instance = random_instance(40)
     own, polished = (
@@ -184,6 +200,7 @@ def test_what_a_network_cannot_do_is_refused_with_the_method_to_use(instance, wo
         (BoltzmannSettings, {"rates": (0.9, 0.9)}, "needs 3 rates"),
         (BoltzmannSettings, {"draws": 1}, "is for method.update=single"),
         (HopfieldSettings, {"schedule": "exchange", "units": "sigmoid"}, "use method.schedule=cooling"),
+        (BoltzmannSettings, {"group": 5}, "is for method.update=random_groups"),
         (HopfieldSettings, {"activity": 15}, "hopfield_tank"),
     ],
 )
