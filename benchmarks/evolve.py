@@ -1,6 +1,6 @@
 """Evolved networks beside evosax, pygmo, PyGAD and scikit-learn; islands against isolation; the textbook's claims."""
 
-from benchmarks.harness import DATA, Table, Trial, arguments, expected_seconds, hardware, in_turn, one_core
+from benchmarks.harness import DATA, Table, Trial, arguments, hardware, in_turn, one_core
 
 # isort: split
 import functools
@@ -49,6 +49,11 @@ def contenders(gate: str) -> dict[str, Peer]:
     return peers
 
 
+def with_hits(spent: float, hits: int) -> str:
+    """What one hit is expected to cost, with restarts, and the hits."""
+    return f"{float(f'{spent / hits:.3g}'):g} ({hits})" if hits else "none"
+
+
 def by_row(title: str, columns: dict[str, dict[str, Any]]) -> None:
     table = Table(title, *columns)
     for name in next(iter(columns.values())):
@@ -75,11 +80,8 @@ def peers(seeds: int, only: list[str] | None) -> None:
         pace = paces(runners, {name: 0.1 * each for name, each in rough.items()}, 5)
         rates[gate], times[gate] = {name: each / 1e6 for name, each in pace.items()}, {}
         for name, runs in race(runners, SOLVED, {name: 0.4 * each for name, each in pace.items()}, seeds).items():
-            hits, seconds = (
-                sum(run.value[0] <= SOLVED for run in runs),
-                expected_seconds(runs, lambda v: v[0] <= SOLVED),
-            )
-            times[gate][name] = f"{float(f'{1e3 * seconds:.3g}'):g} ({hits})" if hits else "none"
+            hits = sum(run.value[0] <= SOLVED for run in runs)
+            times[gate][name] = with_hits(1e3 * sum(run.seconds for run in runs), hits)
     by_row("Million evaluations a second", rates)
     by_row(f"Expected ms to RMS 0.01 (solved of {seeds})", times)
 
@@ -118,25 +120,58 @@ def accuracy(seeds: int, only: list[str] | None) -> None:
         table.row(name, *np.mean(scores, axis=0).tolist())
 
 
+def dear_loss(x: np.ndarray) -> float:
+    return float(x @ x) + 0 * sum(range(1_000_000))
+
+
 def actors(seeds: int, only: list[str] | None) -> None:
     """Evaluations a second in runs of 3 s, the start of Ray left out."""
-    table = Table("Gate", "One actor, thousand a second", "Two actors", "Ratio")
-    for gate in only or ["parity6", "mux11"]:
+    problems: dict[str, Any] = {gate: functools.partial(dn.evolve_network, gate) for gate in ("parity6", "mux11")}
+    problems["dear_loss"] = functools.partial(dn.evolve_vector, dear_loss, [(-5, 5)] * 10)
+    table = Table("Problem", "One actor", "Two actors", "Ratio")
+    for name in only or problems:
         rates: dict[int, list[float]] = {1: [], 2: []}
-        dn.evolve_network(gate, workers=2, stop=dn.Stop(rounds=3))
+        problems[name](workers=2, stop=dn.Stop(rounds=3))
         for seed, workers in itertools.product(range(seeds), rates):
-            # Islands that double in size would change the work of an evaluation as the run goes.
-            result = dn.evolve_network(gate, method=Cma(restart=0), seed=seed, workers=workers, stop=dn.Stop(seconds=3))
-            rates[workers].append(result.evaluations / result.seconds / 1e3)
+            result = problems[name](seed=seed, workers=workers, stop=dn.Stop(seconds=3))
+            rates[workers].append(result.evaluations / result.seconds)
         one, two = map(statistics.median, rates.values())
-        table.row(gate, one, two, two / one)
+        table.row(name, f"{one:,.0f}", f"{two:,.0f}", two / one)
+
+
+def calls(seeds: int, only: list[str] | None) -> None:
+    """Microseconds for each evaluation of a function that costs next to nothing, breeding included."""
+    import numba
+    from scipy.optimize import differential_evolution
+
+    def bowl(x: np.ndarray) -> float:
+        return (x * x).sum()
+
+    def ours(loss: Any, batched: bool, bounds: Any, seed: int) -> int:
+        return dn.evolve_vector(loss, bounds, batched=batched, seed=seed, stop=dn.Stop(evaluations=30_000)).evaluations
+
+    def scipy(bounds: Any, seed: int) -> int:
+        return differential_evolution(bowl, bounds, maxiter=400 // len(bounds), tol=0, polish=False, rng=seed).nfev
+
+    kinds = {
+        "plain": (bowl, False),
+        "batched": (lambda x: (x * x).sum(axis=1), True),
+        "numba": (numba.njit(bowl), False),
+    }
+    table = Table("Variables", *kinds, "scipy's differential evolution, plain")
+    for genes in (2, 10, 100):
+        runners = {name: functools.partial(ours, *kind, [(-5, 5)] * genes) for name, kind in kinds.items()}
+        runners["scipy"] = functools.partial(scipy, [(-5, 5)] * genes)
+        runners["numba"](0)
+        trials = in_turn(runners, seeds).values()
+        table.row(genes, *(statistics.median(1e6 * run.seconds / run.value for run in runs) for runs in trials))
 
 
 def effort(solve: Callable[..., Any], seeds: int, target: float, budget: int) -> str:
     """The expected thousands of evaluations to the target, and the runs that reached it."""
     runs = [solve(seed=seed, stop=dn.Stop(target=target, evaluations=budget)) for seed in range(seeds)]
     hits = sum(run.objective <= target for run in runs)
-    return f"{sum(run.evaluations for run in runs) / hits / 1e3:.3g} ({hits})" if hits else "none"
+    return with_hits(sum(run.evaluations for run in runs) / 1e3, hits)
 
 
 def rastrigin(x: np.ndarray) -> np.ndarray:
@@ -177,7 +212,7 @@ def claims(seeds: int, only: list[str] | None) -> None:
 
 
 if __name__ == "__main__":
-    suites = {suite.__name__: suite for suite in (peers, hard, accuracy, actors, migration, claims)}
+    suites = {suite.__name__: suite for suite in (peers, hard, accuracy, actors, calls, migration, claims)}
     given = arguments(__doc__, suites, seeds=20).parse_args()
     print(hardware("evosax", "jax", "pygmo", "pygad", "scikit-learn"))
     suites[given.suite](given.seeds, given.only)

@@ -1,12 +1,17 @@
 """Columns of numbers or of classes, and their encoding as a network's inputs and outputs."""
 
 import contextlib
-from collections.abc import Sequence
+import logging
+import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from distneuro.errors import InputError, suggestion
+from distneuro.tables.text import folded
+
+log = logging.getLogger(__name__)
 
 NUMBER, TRUTH, CLASS = "number", "truth", "class"
 MOST_LEVELS = 1000
@@ -122,7 +127,7 @@ def complete(name: str, values: np.ndarray, keep_text: bool = False) -> np.ndarr
         if all(isinstance(item, int | float | np.number | np.bool) for item in items):
             values = np.array(items)
         if values.dtype.kind not in "biuf":
-            values = as_text(values)
+            values = as_text(items)
             with contextlib.suppress(ValueError):
                 values = values if keep_text else values.astype(np.float64)
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
@@ -131,13 +136,18 @@ def complete(name: str, values: np.ndarray, keep_text: bool = False) -> np.ndarr
     return values
 
 
-def as_text(items: Any) -> np.ndarray:
+def as_text(items: Iterable[Any]) -> np.ndarray:
     """Of variable width: with numpy's usual strings, one long cell would make every cell as long."""
-    return np.asarray(items, object).astype(np.dtypes.StringDType())
+    return np.array([unicodedata.normalize("NFC", str(item)) for item in items], np.dtypes.StringDType())
 
 
 def _classes(name: str, values: np.ndarray) -> Column:
     levels = np.unique(values)
     if len(levels) > MOST_LEVELS:
         raise InputError(f"Column {name!r} has {len(levels)} classes; the limit is {MOST_LEVELS}.")
+    spellings: dict[str, Any] = {}
+    for level in levels.tolist():
+        first = spellings.setdefault(folded(str(level)).rstrip("."), level)
+        if first != level:
+            log.warning("Column %r has both %r and %r, which count as two classes.", name, first, level)
     return Column(name, CLASS, tuple(levels.tolist()))

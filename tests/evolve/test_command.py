@@ -81,6 +81,13 @@ def test_a_table_without_a_header_is_read_and_predicted_by_position():
         assert [row["predicted_1"] for row in rows_of(f"{name}/predictions.csv")] == ["1", "0"]
 
 
+def test_one_word_in_two_encodings_is_one_class_and_two_spellings_get_a_warning(capsys):
+    Path("t.csv").write_text("a,y\n1,caf\u00e9\n2,cafe\u0301\n3,tea\n4,Tea\n", encoding="utf-8")
+    assert evolve("t.csv", "stop.steps=1") == 0
+    assert dn.Network.load("run/network.npz").labels[0].levels == ("Tea", "caf\u00e9", "tea")
+    assert "both 'Tea' and 'tea'" in capsys.readouterr().err
+
+
 def test_the_row_numbers_that_pandas_writes_are_no_input():
     Path("t.csv").write_text(",a,y\n" + "".join(f"{row},{row % 3},{row // 5}\n" for row in range(10)))
     assert evolve("t.csv", "stop.steps=1") == 0
