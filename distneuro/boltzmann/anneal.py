@@ -21,7 +21,7 @@ from distneuro.tempering.settings import chosen_ends
 FIRST_SWEEPS = 64
 GROWTH = 2.0
 SELECTIONS = 40
-"""In a run, among half of the lanes. Selection goes deeper but into fewer valleys, so the others stay independent."""
+"""In a run. Selection goes deeper but into fewer valleys, so half of the lanes stay out of it, unless they are few."""
 NARROWEST = 4.0
 """The cold end follows the hot one down, to keep this ratio."""
 SPARSE_DEGREE = 12
@@ -59,7 +59,7 @@ class Anneal(Restarts[IsingResult], IsingSearch):
         return {
             **part,
             "replicas": self.machine.new_replicas(part["rng"]),
-            "scores": np.zeros(lanes // 2),
+            "scores": np.zeros(lanes // 2 if lanes > 16 or self.merges else lanes),
             "snapshots": np.zeros((memory.STRETCHES, len(self.watched), lanes), np.int8),
             "hot": self.hot,
             "run": 0,
@@ -88,8 +88,13 @@ class Anneal(Restarts[IsingResult], IsingSearch):
             if part["step"] == end:
                 self._restart(part, packs, best, schedule)
         report = self.report(best, before, message, done, machine.lanes)
-        range_ = {"hot": schedule.hot, "cold": schedule.cold}
-        return {**report, "restarts": part["run"] - first_run, "temperature": float(planned[count - 1]), "range": range_}
+        range_ = {"schedule": schedule.shape, "hot": schedule.hot, "cold": schedule.cold}
+        return {
+            **report,
+            "restarts": part["run"] - first_run,
+            "temperature": float(planned[count - 1]),
+            "range": range_,
+        }
 
     def absorb(self, driver: State, reports: Sequence[State]) -> Outcome:
         driver["range"] = reports[0]["range"]
@@ -103,10 +108,13 @@ class Anneal(Restarts[IsingResult], IsingSearch):
         if settings.schedule == "piecewise":
             return piecewise(hot, cold, settings.rates, settings.intervals)
         sweeps = settings.sweeps or int(FIRST_SWEEPS * GROWTH ** part["run"])
-        if self.learns:
+        shape = settings.schedule or ("linear" if self.pilot.gradual and part["run"] else "geometric")
+        if self.learns and self.pilot.gradual and part["run"]:
+            cold = min(1.6 * cold, hot / NARROWEST)
+        elif self.learns:
             # A longer run stays in equilibrium to a lower temperature, so it ends colder.
             cold = min(cold, hot / NARROWEST) * min(1.15, max(0.68, (300 / sweeps) ** 0.2))
-        return Schedule(settings.schedule, hot, cold, sweeps)
+        return Schedule(shape, hot, cold, sweeps)
 
     def _restart(self, part: State, packs: Packs, best: Best, schedule: Schedule) -> None:
         if self.merges:

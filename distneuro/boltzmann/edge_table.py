@@ -1,7 +1,10 @@
 """A table with a row for each edge: two labels, and a weight unless all are 1."""
 
+import logging
 import re
+import unicodedata
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +13,9 @@ from distneuro.boltzmann.settings import IsingKeys
 from distneuro.errors import InputError
 from distneuro.tables.read import read_table
 from distneuro.tables.table import Table
+from distneuro.tables.text import excerpt, folded
+
+log = logging.getLogger(__name__)
 
 _HEADINGS = (
     ("source", "from", "u", "i", "node1", "row"),
@@ -23,16 +29,30 @@ def read_edges(source: str, keys: IsingKeys) -> Entries:
     table = read_table(source, **keys.table_options())
     if keys.header is None and not any(map(table.is_numeric, range(len(table.names)))):
         table = _judge_header(source, keys)
+    elif keys.header is None and table.has_header and all(_WHOLE.fullmatch(name) for name in table.names[:2]):
+        # Two vertices and a word are a bad edge, which must not be dropped as a header.
+        table = read_table(source, **{**keys.table_options(), "header": False})
     first, second, weight = _columns(table)
     (rows, row_labels), (columns, column_labels) = table.categories(first), table.categories(second)
-    texts = row_labels + column_labels
-    wholes = [_WHOLE.fullmatch(text) for text in texts]
-    names: list = [int(whole[1]) for whole in wholes if whole] if all(wholes) else texts
+    names = _names(row_labels + column_labels, source)
     labels: list[Hashable] = sorted(set(names))
     places = {label: place for place, label in enumerate(labels)}
     codes = np.array([places[name] for name in names], np.int32)
     values = np.ones(len(table)) if weight is None else table.numbers([weight])[:, 0]
     return Entries(codes[rows], codes[len(row_labels) + columns], values, labels, "maxcut")
+
+
+def _names(texts: list[str], source: str) -> list[Any]:
+    """Whole numbers if all are, so that 7 and 7.0 are one vertex; else the texts, however their accents are stored."""
+    wholes = [_WHOLE.fullmatch(text) for text in texts]
+    if all(wholes):
+        return [int(whole[1]) for whole in wholes if whole]
+    names, seen = [unicodedata.normalize("NFC", text) for text in texts], dict[str, str]()
+    for name in names:
+        if (other := seen.setdefault(folded(name), name)) != name:
+            log.warning("%s: %s and %s look alike, and are two variables.", source, excerpt(other), excerpt(name))
+            break
+    return names
 
 
 def _judge_header(source: str, keys: IsingKeys) -> Table:

@@ -8,12 +8,10 @@ import numpy as np
 from distneuro.boltzmann.layout import lay_out
 from distneuro.boltzmann.model import IsingModel
 from distneuro.boltzmann.noise import LINE
-from distneuro.boltzmann.sweep import CHUNK, HEAT_BATH, METROPOLIS, PANEL, Packs, sweep
+from distneuro.boltzmann.sweep import CHUNK, HEAT_BATH, HOTTEST, METROPOLIS, PANEL, Packs, sweep
 from distneuro.engine.state import State
 from distneuro.engine.streams import generator
 
-HOTTEST = 1e25
-"""Stands for an infinite temperature, in the layout's units."""
 ROUND_CYCLES = 2e8
 RULES = {"metropolis": METROPOLIS, "heat_bath": HEAT_BATH}
 
@@ -98,7 +96,11 @@ class Machine:
     def energy(self, spins: np.ndarray, running: float) -> float:
         """The model's energy of a replica: from its running energy where that is exact, and else from its spins."""
         offset = self.form.offset
-        if self.dtype.kind == "i" and self.unit % 0.25 == offset % 0.25 == 0 and max(self.unit * 1e9, abs(offset)) < 1e15:
+        if (
+            self.dtype.kind == "i"
+            and self.unit % 0.25 == offset % 0.25 == 0
+            and max(self.unit * 1e9, abs(offset)) < 1e15
+        ):
             return offset + self.unit * running
         return self.model.energy(self.states(spins))
 

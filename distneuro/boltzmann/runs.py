@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distneuro.boltzmann.noise import width
-from distneuro.boltzmann.sweep import Graph, Packs, sweep
+from distneuro.boltzmann.sweep import HOTTEST, Graph, Packs, sweep
 from distneuro.engine import lanes
 from distneuro.engine.kernels import kernel, routine
 from distneuro.tempering.block import Block, run_block
@@ -23,7 +23,7 @@ class Course(NamedTuple):
     step: int
     """The sweeps that the run has already done."""
     scores: np.ndarray
-    """By lane that takes part in selection: its energies since the last selection, summed. A single one would be mostly thermal noise."""
+    """By lane in the selection: its energies since the last one, summed. A single energy is mostly thermal noise."""
     selection: int
     """Sweeps between two selections."""
     watched: np.ndarray
@@ -91,7 +91,7 @@ def _follow(packs: Packs, course: Course, done: int) -> None:
 
 @kernel(_nrt=False)
 def cool(graph: Graph, packs: Packs, temperatures: np.ndarray, course: Course, best: Best, target: float) -> int:
-    """One sweep of a single pack at each temperature, unless the best reaches `target` first. Returns the number of sweeps."""
+    """Sweep a single pack at each temperature, until the best reaches `target`. Returns the number of sweeps."""
     for step in range(len(temperatures)):
         for slot in range(len(packs.temperatures)):
             packs.temperatures[slot] = temperatures[step]
@@ -107,7 +107,7 @@ def cool(graph: Graph, packs: Packs, temperatures: np.ndarray, course: Course, b
 def _sweep_block(data: tuple[Graph, Packs, Best, Record, float], block: Block) -> tuple[int, float]:
     graph, packs, best, record, unit = data
     for slot in range(len(block.energies)):
-        packs.temperatures[slot] = 1 / max(block.slot_betas[slot] * unit, 1e-25)
+        packs.temperatures[slot] = 1 / min(max(block.slot_betas[slot] * unit, 1 / HOTTEST), HOTTEST)
     sweep(graph, packs)
     for slot in range(len(block.energies)):
         block.energies[slot] = packs.energies[slot] * unit

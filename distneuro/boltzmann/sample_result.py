@@ -78,7 +78,9 @@ class SampleResult(IsingResult):
         from distneuro.tables.write import write_table
 
         super().save(folder)
-        if not isinstance(self.states, np.memmap):
+        streamed_to = Path(self.states.filename or "").parent if isinstance(self.states, np.memmap) else None
+        # A run folder has its results written into a draft folder within it.
+        if streamed_to is None or streamed_to.resolve() not in (folder.resolve(), folder.resolve().parent):
             np.save(folder / NAME, self.states.swapaxes(0, 1))
         write_table(folder / "observables.csv", self.observables)
         centres, shares = self.overlap_distribution()
@@ -105,5 +107,7 @@ class SampleResult(IsingResult):
         ax, order = plotting.axes(ax), np.argsort(self.betas)
         values, errors = self.observables[name][order], self.observables[f"{name}_error"][order]
         ax.errorbar(self.betas[order], values, errors, marker="o", markersize=3, color=plotting.INK)
-        plotting.label(ax, name.replace("_", " ") + ("" if self.mixed else " (not mixed)"), "beta")
+        plotting.label(
+            ax, name.replace("_", " ").replace("log z", "log Z") + ("" if self.mixed else " (not mixed)"), "beta"
+        )
         return ax

@@ -4,6 +4,7 @@ The file is a whole .npy after every round. The driver's state holds only its le
 whatever came after the checkpoint.
 """
 
+import logging
 import math
 import os
 from pathlib import Path
@@ -13,6 +14,8 @@ import numpy as np
 
 from distneuro.engine.state import State
 from distneuro.errors import InputError, SettingError
+
+log = logging.getLogger(__name__)
 
 NAME = "samples.npy"
 MOST_SAMPLES = 10**8
@@ -29,7 +32,11 @@ def start(folder: Path | None, samples: int, betas: int, variables: int) -> Stat
         raise SettingError(
             f"The samples would take {size / 1e9:,.1f} GB; the limit is {limit / 1e9:g}. Lower method.samples.{advice}"
         )
-    return {"count": 0, "shape": [betas, variables], "pieces": [] if folder is None else None}
+    name = NAME
+    if folder is not None and (folder / NAME).exists():
+        name = f"distneuro-{NAME}"
+        log.warning("%s was in the folder before the run, so the run's own is %s.", NAME, name)
+    return {"name": name, "count": 0, "shape": [betas, variables], "pieces": [] if folder is None else None}
 
 
 def add(store: State, folder: Path | None, rows: np.ndarray) -> None:
@@ -56,10 +63,12 @@ def states(store: State, folder: Path | None) -> np.ndarray:
 
 
 def _path(store: State, folder: Path | None) -> Path:
-    size = store["count"] * math.prod(store["shape"])
-    if folder is None or (store["count"] and not ((folder / NAME).is_file() and (folder / NAME).stat().st_size > size)):
-        raise InputError(f"The checkpoint counts {store['count']} samples, but the run folder's {NAME} lacks them.")
-    return folder / NAME
+    size, path = store["count"] * math.prod(store["shape"]), folder and folder / store["name"]
+    if not path or (store["count"] and not (path.is_file() and path.stat().st_size > size)):
+        raise InputError(
+            f"The checkpoint counts {store['count']} samples, but the folder's {store['name']} lacks them."
+        )
+    return path
 
 
 def _write_header(file: IO[bytes], count: int, shape: list[int]) -> None:

@@ -38,14 +38,14 @@ class AnnealSettings(Settings):
 
     name: ClassVar[str] = "anneal"
 
-    schedule: str = setting("geometric", "how the temperature falls", choices=SCHEDULES)
+    schedule: str | None = setting(None, "how the temperature falls; unset: from a pilot", choices=SCHEDULES)
     hot: float | None = setting(None, "first temperature, in the objective's units; unset: from a pilot", above=0)
     cold: float | None = setting(None, "temperature at which the quench begins; unset: from a pilot", above=0)
     sweeps: int | None = setting(None, "from hot to cold; unset: more with each restart", low=1, high=10**15)
     rates: tuple[float, ...] = setting(RATES, "piecewise: each interval's factor for a sweep", above=0, high=1)
     intervals: tuple[int, ...] = setting(INTERVALS, "piecewise: the sweeps at which the rate changes", low=1)
     rule: str = setting("metropolis", "how a flip is decided", choices=RULES)
-    select: bool = setting(True, "in half of the lanes, now and then copy the best replicas over the worst")
+    select: bool = setting(True, "now and then, copy a run's best replicas over its worst")
     clusters: bool | None = setting(None, "merge the runs' best clusters of spins; unset: on sparse models")
 
     def __post_init__(self) -> None:

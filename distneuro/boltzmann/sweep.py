@@ -18,6 +18,8 @@ PANEL = 6
 CHUNK = 32 * PANEL
 """Sites between two additions to the energies; few enough that int16 holds the sum of their int8 costs."""
 POOL_BITS = 5
+HOTTEST = 1e25
+"""Stands for an infinite temperature, and its inverse for zero."""
 METROPOLIS, HEAT_BATH = range(2)
 
 
@@ -50,7 +52,7 @@ class Packs(NamedTuple):
     rule: int
     reuse: int
     """0: a fresh threshold for each flip, as sampling needs. Else a small pool serves this many chunks, in random
-    order: the sites that share a draw are rarely neighbours, and sparse models run up to five times as fast."""
+    order: the sites that share a draw are rarely neighbours, and sparse models run up to four times as fast."""
     scattered: bool
     """Visit sites at random, not in order. For sparse graphs only."""
     pool: np.ndarray

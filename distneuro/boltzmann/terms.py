@@ -42,6 +42,8 @@ def gather(
         matrix = _from_pairs(couplings or {}, _places(labels))
     else:
         matrix = _from_matrix(couplings)
+        if labels is None and hasattr(couplings, "columns") and hasattr(couplings, "index"):
+            labels = _frame_labels(couplings)
     size = matrix.shape[0]
     if labels is None:
         labels = range(size)
@@ -62,6 +64,13 @@ def _labels_in(couplings: Mapping[Any, Any], fields: Any) -> Sequence[Hashable]:
     first = fields if isinstance(fields, Mapping) else range(0 if fields is None else np.size(fields))
     labels = list(dict.fromkeys([*first, *(label for pair in couplings for label in pair)]))
     return sorted(labels) if all(isinstance(label, int | np.integer) for label in labels) else labels
+
+
+def _frame_labels(frame: Any) -> list[Hashable]:
+    labels = list(frame.columns)
+    if list(frame.index) not in (labels, [*range(len(labels))]):
+        raise InputError("The data frame's rows and columns must have the same labels, in the same order.")
+    return labels
 
 
 def _places(labels: Sequence[Hashable]) -> dict[Hashable, int]:

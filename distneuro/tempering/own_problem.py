@@ -4,6 +4,7 @@ import copy
 import functools
 import math
 import numbers
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from distneuro.engine.checkpoint import write_archive
+from distneuro.engine.checkpoint import read_archive, write_archive
 from distneuro.engine.kernels import routine
 from distneuro.engine.method import Ask
 from distneuro.engine.result import Result
@@ -53,6 +54,11 @@ class TemperResult(Result):
     def save_plots(self, folder: Path) -> None:
         super().save_plots(folder)
         save_ladder_plot(self.details, folder)
+
+
+def read_state(path: str | os.PathLike[str]) -> Any:
+    """The state in a run folder's state.npz."""
+    return read_archive(Path(path), "state", STATE_FORMAT)["state"]
 
 
 def _loop(energy: Callable[..., Any], move: Callable[..., Any], copy_of: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,6 +6,7 @@ import pytest
 
 from distneuro.boltzmann.model import IsingModel
 from distneuro.errors import UserError
+from tests.damage import damaged_copies
 
 GSET = "4 3 \n1 2 1\n2 3 -2\n1 3 1.5\n"
 ORLIB = " 2 \n 2 1\n 1 1 9\n 3 3\n 1 1 5\n 1 2 -4\n 2 3 1\n"
@@ -47,6 +48,11 @@ def test_each_format_has_its_own_meaning(tmp_path, save, name, text, keys, label
     assert (list(model.labels), model.sense, model.objective(state)) == (labels, sense, value)
 
 
+def test_accents_are_one_however_stored_and_other_look_alikes_warn(tmp_path, caplog):
+    assert read(tmp_path, "e.csv", "Zo\u00eb,Bo,1\nZoe\u0308,BO,2\n").labels == ["BO", "Bo", "Zo\u00eb"]
+    assert "look alike" in caplog.text
+
+
 def test_repeated_pairs_add_up_with_a_warning(tmp_path, caplog):
     assert read(tmp_path, "g.txt", "2 2\n1 2 1\n2 1 3\n").objective([1, -1]) == 4
     assert "repeat a pair" in caplog.text
@@ -75,6 +81,7 @@ def test_repeated_pairs_add_up_with_a_warning(tmp_path, caplog):
         ("q.qubo", QUBO.replace("1 2 1", "1 3 1"), {}, "line 6: .* numbered 0 to 2"),
         ("e.csv", EDGES.replace("-2", "two"), {}, "line 3.*'two'"),
         ("e.csv", EDGES.replace("Bo,Cy", ",Cy"), {}, "line 3.*missing"),
+        ("e.csv", "1,2,#DIV/0!\n2,3,1\n", {}, "line 1.*not a number"),
         ("e.csv", "1,2,3,4\n5,6,7,8\n", {}, "4 columns"),
         ("e.csv", "left,right\na,b\n", {}, "header=true"),
     ],
@@ -86,14 +93,11 @@ def test_a_bad_file_is_refused_with_its_line_and_cause(tmp_path, name, text, key
 
 @pytest.mark.parametrize(("name", "text"), [("g.txt", GSET), ("b.txt", ORLIB), ("q.qubo", QUBO), ("e.csv", EDGES)])
 def test_a_damaged_file_gives_a_finite_model_or_a_message(tmp_path, name, text):
-    rng, accepted = np.random.default_rng(0), 0
-    pieces = [*'0 19-.,\n\t#c"é\0\x0c\x1c', "", "1e999", "nan", "9" * 30, "p qubo", "\u2028", "\u0663"]
-    for _ in range(150):
-        damaged = list(text)
-        for place in rng.integers(len(text), size=rng.integers(1, 4)):
-            damaged[place] = pieces[rng.integers(len(pieces))]
+    accepted = 0
+    for content in damaged_copies(text.encode(), 150):
+        (tmp_path / name).write_bytes(content)
         with contextlib.suppress(UserError):
-            model = read(tmp_path, name, "".join(damaged))
+            model = IsingModel.read(tmp_path / name)
             assert np.isfinite(model.objective(np.ones(len(model))))
             accepted += 1
     assert 0 < accepted < 150

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -44,6 +45,12 @@ def test_dicts_keep_their_labels_and_add_up_repeats():
     assert model.objective([1, 1, 1]) == 4
     assert IsingModel({(2, 0): 1, (1, 2): 1}).labels == [0, 1, 2]
     assert IsingModel.from_ising([5], {(0, 1): 1}).objective([1, -1]) == 4
+
+
+def test_a_data_frame_keeps_its_labels_if_rows_and_columns_agree():
+    assert IsingModel(pd.DataFrame(MATRIX, [*"abc"], [*"abc"])).labels == ["a", "b", "c"]
+    with pytest.raises(UserError, match="same order"):
+        IsingModel(pd.DataFrame(MATRIX, [*"bac"], [*"abc"]))
 
 
 def test_the_callers_arrays_are_left_alone():

@@ -119,7 +119,9 @@ def test_samples_stream_to_the_folder_and_a_resume_writes_over_what_followed_its
     whole, keeper = sample(), Checkpoint(tmp_path / "checkpoint.npz")
     count = sample(Folder(), keeper, stop=dn.Stop(rounds=whole.rounds - 8)).states.shape[1]
     assert 0 < len(np.load(tmp_path / "samples.npy")) == count < 1000
-    sample(Folder(), stop=dn.Stop(rounds=whole.rounds - 4))
+    saved = keeper.path.read_bytes()
+    sample(Folder(), keeper, stop=dn.Stop(rounds=whole.rounds - 4))
+    keeper.path.write_bytes(saved)
     resumed = sample(Folder(), keeper)
     np.testing.assert_array_equal(np.load(tmp_path / "samples.npy").swapaxes(0, 1), whole.states)
     resumed.save(tmp_path)
@@ -129,3 +131,27 @@ def test_samples_stream_to_the_folder_and_a_resume_writes_over_what_followed_its
     (tmp_path / "samples.npy").unlink()
     with pytest.raises(InputError, match="lacks them"):
         sample(Folder(), keeper)
+
+
+def test_a_run_folder_that_was_stopped_before_its_first_sample_ends_with_them_all(tmp_path):
+    def sample(**options):
+        return dn.sample_ising(torus(4, -1), [0.3], observers=[dn.RunFolder(tmp_path, resume=True)], **options)
+
+    with pytest.warns(NotMixed):
+        sample(stop=dn.Stop(steps=5))
+    states = np.array(sample(stop=dn.Stop(steps=10**9)).states)
+    np.testing.assert_array_equal(np.load(tmp_path / "samples.npy").swapaxes(0, 1), states)
+    assert states.shape == (1, 1000, 16)
+
+
+def test_a_file_of_the_users_is_not_written_over(tmp_path):
+    (tmp_path / "samples.npy").write_text("mine")
+    dn.sample_ising(torus(4, -1), [0.3], observers=[dn.RunFolder(tmp_path)])
+    assert (tmp_path / "samples.npy").read_text() == "mine"
+    assert np.load(tmp_path / "distneuro-samples.npy").shape == (1000, 1, 16)
+
+
+def test_a_free_spin_stays_fair_at_any_beta():
+    states = dn.sample_ising(dn.IsingModel(fields=[1, 0]), [1e100], samples=4000, thin=2).states[0]
+    assert (states[:, 0] == -1).all()
+    assert abs(states[:, 1].mean()) < 4 / 4000**0.5

@@ -7,6 +7,7 @@ import pytest
 
 import distneuro as dn
 from distneuro.errors import UserError
+from distneuro.tempering.own_problem import read_state
 from tests.promises import assert_workers_and_resume_change_nothing
 
 
@@ -90,8 +91,8 @@ def test_workers_and_resume_change_nothing(tmp_path):
 
 
 def test_a_run_folder_keeps_the_state_or_refuses_at_once(tmp_path):
-    dn.temper(Queens(), stop=dn.Stop(steps=3), observers=[dn.RunFolder(tmp_path / "kept")])
-    assert (tmp_path / "kept" / "state.npz").is_file()
+    result = dn.temper(Queens(), stop=dn.Stop(steps=3), observers=[dn.RunFolder(tmp_path / "kept")])
+    assert read_state(tmp_path / "kept" / "state.npz") == result.state
     sets = problem(start=lambda rng: {1}, energy=len, move=lambda state, rng: state)
     with pytest.raises(UserError, match="cannot store"):
         dn.temper(sets, observers=[dn.RunFolder(tmp_path / "refused")])
