@@ -60,7 +60,7 @@ def quantisers(name: str) -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
         "NeuralGas, passes=6, tolerance=0.01": gas(passes=6, tolerance=0.01),
         "faiss": with_faiss,
         "KMeans, n_init=10": lambda rows, seed: KMeans(count, n_init=10, random_state=seed).fit(rows).cluster_centers_,
-        "bkmeans": lambda rows, seed: BKMeans(count, random_state=seed).fit(rows).cluster_centers_,
+        "bkmeans": lambda rows, seed: BKMeans(n_clusters=count, random_state=seed).fit(rows).cluster_centers_,
     }
 
 

@@ -211,7 +211,14 @@ class Run(Generic[R]):
 
     def _finish(self, reason: str) -> R:
         self._between_rounds = False
-        result = self.method.finish(self._driver, self._workers.advance)
+        began = clock.now()
+
+        def ask(messages: Sequence[State]) -> list[State]:
+            if not self._signals.reason:  # a final pass of many rounds may last as long again as it has
+                self._workers.move_if_it_pays(clock.now() - began)
+            return self._workers.advance(messages)
+
+        result = self.method.finish(self._driver, ask)
         result.task, result.method = self.method.task, self.method.settings.name
         result.objective_name, result.seed = self.method.objective_name, self.placement.seed
         result.rounds, result.steps, result.evaluations = self.progress[:3]
