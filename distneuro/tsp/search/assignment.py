@@ -5,6 +5,8 @@ Where many costs are equal, local moves find little to go by, while this is ofte
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from distneuro.engine.kernels import kernel
 from distneuro.tsp.search.costs import FIXED, Rules, ruled_cost
@@ -15,22 +17,19 @@ def patched_tour(rules: Rules) -> np.ndarray:
     """A tour of the nodes of a doubled problem."""
     costs = _directed_costs(rules)
     following = linear_sum_assignment(costs)[1]
-    while len(cycle := _cycle(following)) < len(following):
-        outside = np.setdiff1d(following, cycle, assume_unique=True)
-        now = costs[np.arange(len(following)), following]
+    cities = np.arange(len(following))
+    count, labels = connected_components(csr_array((np.ones(len(cities)), (cities, following))))
+    for _ in range(count - 1):
+        inside = labels == labels[np.bincount(labels)[labels].argmin()]
+        cycle, outside, now = cities[inside], cities[~inside], costs[cities, following]
         exchanged = costs[np.ix_(cycle, following[outside])] + costs[np.ix_(outside, following[cycle])].T
         row, column = divmod(int((exchanged - now[cycle, None] - now[outside]).argmin()), len(outside))
         pair = [cycle[row], outside[column]]
-        following[pair] = following[pair[::-1]]
-    return (2 * cycle[:, None] + [0, 1]).ravel().astype(CITY)
-
-
-def _cycle(following: np.ndarray) -> np.ndarray:
-    """The cycle through city 0."""
-    cycle, successors = [0], following.tolist()
-    while city := successors[cycle[-1]]:
-        cycle.append(city)
-    return np.array(cycle)
+        following[pair], labels[inside] = following[pair[::-1]], labels[pair[1]]
+    order = [0]
+    while city := int(following[order[-1]]):
+        order.append(city)
+    return (2 * np.array(order)[:, None] + [0, 1]).ravel().astype(CITY)
 
 
 @kernel

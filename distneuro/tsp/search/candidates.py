@@ -59,7 +59,7 @@ class Candidates:
 
 def _facing(points: np.ndarray, reduction: Reduction) -> np.ndarray:
     """By node. Points on the globe are turned so that the first two axes, which make the quadrants, lie along them."""
-    points = points[reduction.cities[: reduction.instance.size]]
+    points = points[reduction.cities[reduction.cities >= 0]]
     if reduction.instance.space.metric in (metric.GEO, metric.GREAT_CIRCLE):
         points = points - points.mean(axis=0)
         points = points @ np.linalg.eigh(points.T @ points).eigenvectors[:, ::-1]
@@ -113,13 +113,14 @@ def _cheap_and_spread(rules: Rules, first: int, end: int, width: int) -> np.ndar
         for rank in range(width):
             chosen[row, rank], cheapest[0, rank], prices[0, rank] = -1, -1, NEVER
         # Starting at the node itself spreads ties over all nodes.
-        for offset in range(1, size):
+        for offset in range(1, size, 1 + rules.doubled):
             other = node + offset - (size if node + offset >= size else 0)
             price = ruled_cost(rules, node, other)
             if FIXED < price < rules.penalty:
                 _insert(cheapest, prices, signed(0), width, other, price)
                 open_nodes[remaining], open_prices[remaining], remaining = other, price, remaining + 1
-        while remaining and taken < _SPREAD:
+        # An arrival's costs are a column of the matrix, too slow to go through again.
+        while remaining and taken < _SPREAD and (node & 1 or not rules.doubled):
             best = 0
             for index in range(remaining):
                 best = index if open_prices[index] < open_prices[best] else best

@@ -58,19 +58,20 @@ class Graph(NamedTuple):
     neighbour_costs: np.ndarray
 
 
-@routine
+@step
 def ruled_cost(rules: Rules, a: int, b: int) -> int:
     if rules.partners[a, 0] == b or rules.partners[a, 1] == b:
         return FIXED
     if a == b or (rules.doubled and (a ^ b) & 1 == 0):
         return NEVER
     origin, destination = rules.cities[a], rules.cities[b]
-    if (a & 1 == 0) if rules.doubled else origin > destination:
+    if rules.doubled and a & 1 == 0:
         origin, destination = destination, origin
     length = 0.0
     if origin >= 0 and destination >= 0:
         length = distance(rules.space, origin, destination)
-        code = (origin << 32) + destination
+        forward = rules.doubled or origin < destination
+        code = (origin << 32) + destination if forward else (destination << 32) + origin
         low, high = 0, len(rules.forbidden)
         while low < high:
             middle = (low + high) >> 1
@@ -83,6 +84,12 @@ def ruled_cost(rules: Rules, a: int, b: int) -> int:
     return int(scaled + 0.5)
 
 
+@routine
+def _missed_cost(rules: Rules, a: int, b: int) -> int:
+    """Not inlined: it is long, and most look-ups hit the memo."""
+    return ruled_cost(rules, a, b)
+
+
 def _plane_cost(costs: Plane, a: int, b: int) -> int:
     points, i, j = costs.points, unsigned(a), unsigned(b)
     return int(planar(costs.metric, points[i, 0] - points[j, 0], points[i, 1] - points[j, 1]))
@@ -91,7 +98,7 @@ def _plane_cost(costs: Plane, a: int, b: int) -> int:
 def _general_cost(costs: General, a: int, b: int) -> int:
     memo, row, column = costs.memo, unsigned(a), unsigned(b & (costs.memo.shape[1] - 1))
     if memo[row, column, 0] != b + 1:
-        memo[row, column, 0], memo[row, column, 1] = b + 1, ruled_cost(costs.rules, a, b)
+        memo[row, column, 0], memo[row, column, 1] = b + 1, _missed_cost(costs.rules, a, b)
     return memo[row, column, 1]
 
 

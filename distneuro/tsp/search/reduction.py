@@ -1,8 +1,8 @@
 """Every kind of instance as one kind: a closed, symmetric tour over nodes, some of whose edges are fixed.
 
 An open path gets an extra city, at no cost from any other and fixed to the path's given ends. An asymmetric city
-becomes an arrival and a departure, fixed to each other (Jonker and Volgenant, 1983). Cities with coordinates are
-numbered along a Hilbert curve, so that those near each other are near in memory.
+becomes an arrival and a departure, fixed to each other (Jonker and Volgenant, 1983). Nodes are numbered along a Hilbert
+curve, or for a matrix a nearest-neighbour walk: that is a first tour, and puts near cities near in memory.
 """
 
 import math
@@ -27,7 +27,9 @@ class Reduction:
         space = instance.space
         self.instance = instance
         self.doubled = not instance.symmetric
-        cities = np.arange(instance.size) if space.metric == metric.MATRIX else curve_order(space.points)
+        self._sorted = _walk_order(space.matrix) if space.metric == metric.MATRIX else curve_order(space.points)
+        self._heads = self._distinct()
+        cities = self._sorted[self._heads]
         if not instance.closed:
             cities = np.append(cities, -1)
         self.cities = shared(np.repeat(cities, 2) if self.doubled else cities, np.int64)
@@ -51,6 +53,7 @@ class Reduction:
     def nodes_of(self, tour: np.ndarray) -> np.ndarray:
         """A tour of the instance as a tour of the nodes."""
         arrivals = self._arrivals()[tour if self.instance.closed else np.append(tour, -1)]
+        arrivals = arrivals[arrivals >= 0]
         return (np.column_stack([arrivals, arrivals + 1]).ravel() if self.doubled else arrivals).astype(CITY)
 
     def tour_of(self, order: np.ndarray) -> np.ndarray:
@@ -59,13 +62,33 @@ class Reduction:
             first = int(np.argmax(order == 0))
             forward = order[(first + 1) % self.size] == 1
             order = order[order % 2 == 0][:: 1 if forward else -1]
-        tour = self.cities[order]
-        return tour if self.instance.closed else np.roll(tour, -int(tour.argmin()))[1:]
+        visits = order.astype(np.int64) >> self.doubled
+        if not self.instance.closed:
+            visits = np.roll(visits, -int(visits.argmax()))[1:]
+        if len(self._heads) == len(self._sorted):
+            return self._sorted[visits]
+        turns = np.empty_like(visits)
+        turns[visits] = np.arange(len(visits))
+        return self._sorted[np.argsort(turns.repeat(np.diff(self._heads, append=len(self._sorted))), kind="stable")]
+
+    def _distinct(self) -> np.ndarray:
+        """Where in the sorted cities each node's begin.
+
+        Cities at one spot would fill each other's candidate lists. Where distances are not rounded and no edge is
+        constrained, some best tour visits them in a row, so they are one node.
+        """
+        instance, fresh = self.instance, np.ones(self.instance.size, bool)
+        real = instance.space.metric in (metric.EUCLIDEAN, metric.GREAT_CIRCLE)
+        if real and not len(instance.fixed) and not len(instance.forbidden):
+            points = instance.space.points[self._sorted]
+            ends = (self._sorted == instance.start) | (self._sorted == instance.end)
+            fresh[1:] = (points[1:] != points[:-1]).any(axis=1) | ends[1:] | ends[:-1]
+        return np.flatnonzero(fresh)
 
     def _arrivals(self) -> np.ndarray:
-        """By city, the extra one last: its node, or the first of its two."""
+        """By city, the extra one last: its node, or the first of its two; -1 if it shares another's."""
         stride = 1 + self.doubled
-        arrivals = np.empty(self.size // stride, np.int64)
+        arrivals = np.full(self.instance.size + 1, -1)
         arrivals[self.cities[::stride]] = np.arange(0, self.size, stride)
         return arrivals
 
@@ -114,7 +137,7 @@ class Reduction:
         )
 
     def _measure(self) -> tuple[np.ndarray, float, float]:
-        """Potentials that leave no cost negative, a short edge's length, and a bound on the longest."""
+        """Potentials, a short edge's length, and a bound on the longest."""
         space, potentials = self.instance.space, np.zeros(self.size)
         if space.metric != metric.MATRIX:
             globe = space.metric in (metric.GEO, metric.GREAT_CIRCLE)
@@ -130,12 +153,19 @@ class Reduction:
             arriving = np.nan_to_num((matrix - leaving[:, None]).min(axis=0, where=usable, initial=np.inf), posinf=0.0)
             potentials[0::2] = np.append(arriving, -leaving.max())[self.cities[::2]]
             potentials[1::2] = np.append(leaving, -arriving.max())[self.cities[::2]]
-        else:
-            potentials[:] = math.floor(min(0.0, leaving.min()))
         longest = matrix.max(where=usable, initial=0.0) - 2 * potentials.min(initial=0.0)
         sample = np.abs(matrix[:: 1 + len(matrix) // 64])
         typical = float(np.median(sample.min(axis=1, where=sample > 0, initial=longest)))
         return potentials, typical, longest
+
+
+def _walk_order(matrix: np.ndarray) -> np.ndarray:
+    order, barred, city = np.empty(len(matrix), np.int64), np.zeros(len(matrix)), 0
+    for index in range(len(matrix)):
+        order[index], barred[city] = city, np.inf
+        city = int((matrix[city] + barred).argmin())
+        city = int(barred.argmin()) if barred[city] else city
+    return order
 
 
 def _power_of_two(units: float, length: float) -> float:

@@ -15,8 +15,8 @@ class Workshop:
     def __init__(self, reduction: Reduction) -> None:
         self.reduction = reduction
         self.candidates = Candidates(reduction)
-        # Numbers say nothing of nearness in a matrix.
-        self.reach = reduction.size if reduction.instance.space.metric == metric.MATRIX else 12
+        # A matrix's numbering says less of nearness than a curve's.
+        self.reach = 200 if reduction.instance.space.metric == metric.MATRIX else 12
 
     @functools.cached_property
     def graph(self) -> Graph:

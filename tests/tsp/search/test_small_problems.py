@@ -83,6 +83,15 @@ def test_coincident_and_collinear_cities(method):
     assert dn.solve_tsp(corners, method=method).objective == pytest.approx(4)
 
 
+@pytest.mark.parametrize("rules", [{}, {"closed": False}, {"start": 7, "end": 12}])
+def test_many_stops_at_each_address_cost_no_more_than_one(rules):
+    addresses = np.random.default_rng(3).random((80, 2))
+    once, often = dn.solve_tsp(addresses, **rules), dn.solve_tsp(np.tile(addresses, (20, 1)), **rules)
+    assert often.objective == pytest.approx(once.objective)
+    again = dn.solve_tsp(np.tile(addresses, (20, 1)), warm_start=often.tour, stop=dn.Stop(rounds=1), **rules)
+    assert again.objective == often.objective
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e12, 0), (1, 1e9)])
 def test_a_polygon_is_solved_at_any_scale(scale, shift):
     angles = np.random.default_rng(0).permutation(200) * 2 * np.pi / 200
