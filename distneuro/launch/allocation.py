@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from distneuro.errors import SettingError
@@ -44,23 +44,17 @@ def _cluster(others: int, supervisor: Supervisor) -> Iterator[None]:
         os.environ.pop("RAY_ADDRESS", None)
         yield
         return
-    step = _Step(others)
-    try:
-        addresses = step.hear(node.SEES_HEAD_AT, others, supervisor)
-        if not addresses and not supervisor.signalled:
+    with ExitStack() as ending:
+        step = _Step(others)
+        ending.callback(step.end)
+        if head_ips := step.hear(node.SEES_HEAD_AT, others, supervisor):
+            os.environ["RAY_ADDRESS"] = address = ending.enter_context(node.running(head_ips[0], head=None))
+            step.say(address)
+            joined = 1 + len(step.hear(node.JOINED, len(head_ips), supervisor))
+            log.info("Ray runs at %s, on %d of the job's %d nodes.", address, joined, 1 + others)
+        elif not supervisor.signalled:
             raise SettingError("No other node of the job could run distneuro. Is it on a file system that all share?")
-        if not supervisor.signalled:
-            with node.running(addresses[0], head=None) as address:
-                os.environ["RAY_ADDRESS"] = address
-                step.say(address)
-                cpus = step.hear(node.JOINED_WITH, len(addresses), supervisor)
-                log.info("Ray runs at %s, on %d of the job's %d nodes.", address, len(cpus) + 1, others + 1)
-                yield
-                step.end()
-        else:
-            yield
-    finally:
-        step.end()
+        yield
 
 
 class _Step:
@@ -102,7 +96,8 @@ class _Step:
         return heard
 
     def say(self, line: str) -> None:
-        print(line, file=self._srun.stdin, flush=True)
+        with suppress(BrokenPipeError):
+            print(line, file=self._srun.stdin, flush=True)
 
     def end(self) -> None:
         assert self._srun.stdin

@@ -11,7 +11,7 @@ from distneuro.engine.cpus import usable_cpus
 from distneuro.engine.daemons import Daemons
 from distneuro.engine.runtime import tamed_ray
 
-SEES_HEAD_AT, JOINED_WITH = "distneuro: head at ", "distneuro: joined with CPUs: "
+SEES_HEAD_AT, JOINED = "distneuro: head at ", "distneuro: joined"
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def main() -> None:
     print(SEES_HEAD_AT + head_ip, flush=True)
     if head := sys.stdin.readline().strip():
         with running(own_ip, head):
-            print(f"{JOINED_WITH}{usable_cpus()}", flush=True)
+            print(JOINED, flush=True)
             sys.stdin.read()
 
 

@@ -1,12 +1,9 @@
 """What reaches MLflow, and what a failing store costs."""
 
-import ctypes
-import errno
 import os
 import platform
 import signal
 import socket
-import struct
 import subprocess
 import sys
 import threading
@@ -18,6 +15,7 @@ import pytest
 from distneuro.tracking import logger
 from distneuro.tracking.settings import locate, without_secrets
 from distneuro.tracking.store import Store
+from tests.no_locks import refuse_locks
 
 pytestmark = pytest.mark.usefixtures("toy_cli")
 
@@ -156,18 +154,6 @@ def test_runs_that_start_together_share_a_new_store(start, here):
     opened = Store(store)
     assert [run.info.status for run in opened.runs([opened.experiment(here.name)], "")] == ["FINISHED"] * 3
     assert {path.name for path in here.iterdir()} == {"outputs", store.parent.name}
-
-
-def refuse_locks():
-    """Have the kernel answer this process's `flock` and `fcntl(F_SETLK)` as a file system without locks does."""
-    load, equal, answer, allow, fail = 0x20, 0x15, 0x06, 0x7FFF0000, 0x00050000 | errno.ENOLCK
-    flock, fcntl, set_lock = 73, 72, 6
-    steps = [(load, 0, 0, 0), (equal, 4, 0, flock), (equal, 0, 2, fcntl), (load, 0, 0, 24), (equal, 1, 0, set_lock)]
-    code = b"".join(struct.pack("HBBI", *step) for step in [*steps, (answer, 0, 0, allow), (answer, 0, 0, fail)])
-    program, prctl = ctypes.create_string_buffer(code), ctypes.CDLL(None).prctl
-    no_new_privileges, seccomp, with_filter = 38, 22, 2
-    assert prctl(no_new_privileges, 1, 0, 0, 0) == 0
-    assert prctl(seccomp, with_filter, struct.pack("HP", len(code) // 8, ctypes.addressof(program)), 0, 0) == 0
 
 
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs Linux's x86-64 calls")

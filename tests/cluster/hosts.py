@@ -119,6 +119,7 @@ class Network:
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.env = {
             "PATH": f"{Path(sys.executable).parent}:/usr/sbin:/usr/bin:/sbin:/bin",
+            "PYTHONPATH": str(ROOT),
             "HOME": str(home),
             "LANG": "C.UTF-8",
             "TMPDIR": str(self.local),

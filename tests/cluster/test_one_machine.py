@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.hosts import ROOT, network_of, wait_for, why_not
+from tests.cluster.hosts import network_of, wait_for, why_not
 from tests.cluster.jobs import job, outcome, undisturbed, write_inputs
 
 pytestmark = pytest.mark.cluster
@@ -26,7 +26,7 @@ def test_the_private_runtime_names_no_address_but_loopback(host, words):
     bare = dict.fromkeys(name for name in host.network.env if name.startswith("RAY_"))
     trace = ["strace", "-f", "--seccomp-bpf", "-o", "trace", "-e", "trace=bind,connect,sendto,sendmmsg"]
     driver = ["python", "-m", "tests.engine.driver", f"run{len(words)}.npz", *words]
-    host.check(*trace, *driver, env={**bare, "PYTHONPATH": str(ROOT), "HOME": str(host.network.local)})
+    host.check(*trace, *driver, env={**bare, "HOME": str(host.network.local)})
     calls = re.findall(
         r'(\w+)\(.*?htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"(.*?)"', (host.disk / "trace").read_text()
     )

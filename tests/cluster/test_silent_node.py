@@ -4,7 +4,7 @@ import pytest
 
 from distneuro.engine.loop import run
 from distneuro.engine.stop import Stop
-from tests.cluster.hosts import NAMES, ROOT, network_of, wait_for, why_not
+from tests.cluster.hosts import NAMES, network_of, wait_for, why_not
 from tests.cluster.services import start_node
 from tests.engine.walk import Walk
 
@@ -23,7 +23,6 @@ def test_a_node_whose_link_is_cut_is_given_up_before_ray_notices():
         pytest.skip(reason)
     with network_of(*NAMES) as network:
         login, head, other = network.hosts.values()
-        network.env["PYTHONPATH"] = str(ROOT)
         address = start_node(other, start_node(head))
         driver = head.start(
             "python", "-c", IMPATIENT_DRIVER, "run.npz", env={"RAY_ADDRESS": address}, stdin=subprocess.PIPE

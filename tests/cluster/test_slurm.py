@@ -96,7 +96,7 @@ def test_a_cancelled_job_keeps_its_result_and_stays_cancelled(login):
 
 def test_a_file_system_without_locks_costs_neither_the_run_nor_its_record(login):
     python = login.network.shared / "python-without-locks"
-    python.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(ROOT / "tests/cluster/no_locks.py")])} "$@"\n')
+    python.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(ROOT / "tests/no_locks.py")])} "$@"\n')
     python.chmod(0o755)
     probe = login.run(python, "-c", "import sqlite3; sqlite3.connect('probe.db').execute('create table t (c)')")
     assert re.search("OperationalError", probe.stderr)

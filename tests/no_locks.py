@@ -8,7 +8,7 @@ import platform
 import struct
 import sys
 
-FLOCK, FCNTL = {"x86_64": (73, 72), "aarch64": (32, 25)}[platform.machine()]
+FLOCK, FCNTL = (32, 25) if platform.machine() == "aarch64" else (73, 72)
 LOAD, IF_EQUAL, RETURN = 0x20, 0x15, 0x06
 FILTER = [
     (LOAD, 0, 0, 0),  # the call's number
@@ -22,9 +22,16 @@ FILTER = [
     (RETURN, 0, 0, 0x00050000 | errno.ENOSYS),
 ]
 
-if __name__ == "__main__":
+
+def refuse_locks():
+    """From now on, for this process and its children."""
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in FILTER))
     program = struct.pack("HP", len(FILTER), ctypes.addressof(code))
-    set_seccomp, filter_mode = 22, 2
-    assert ctypes.CDLL(None).prctl(set_seccomp, ctypes.c_ulong(filter_mode), program) == 0
+    no_new_privileges, seccomp, with_filter = 38, 22, 2
+    assert ctypes.CDLL(None).prctl(no_new_privileges, 1, 0, 0, 0) == 0
+    assert ctypes.CDLL(None).prctl(seccomp, with_filter, program, 0, 0) == 0
+
+
+if __name__ == "__main__":
+    refuse_locks()
     os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
