@@ -139,7 +139,7 @@ def gaps(names: list[str] | None, seeds: int, seconds: float = 1.0) -> None:
 def sampler(names: list[str] | None, seeds: int) -> None:
     """The same call to both samplers: seconds (mean energy of the reads)."""
     table = harness.Table("instance", "reads", "DistneuroSampler", "dwave", "ratio")
-    for name in names or ["G11", "G22", "bqp1000"]:
+    for name in names or ["G11", "G22", "bqp1000", "dense400"]:
         bqm = as_bqm(instance(name)[0])
         for reads in (1, 64):
 

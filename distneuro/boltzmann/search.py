@@ -14,6 +14,8 @@ from distneuro.engine.streams import stream
 from distneuro.settings import Settings
 from distneuro.tempering.search import EnergySearch
 
+PATIENT_CYCLES = 1e9
+"""A model of a hundred variables can be hard, and this much work is cheap; a tiny one needs less."""
 MOST_CYCLES = 3e10
 """A run with no stop ends after about this much work in each part, even if it is still improving."""
 
@@ -24,13 +26,14 @@ class IsingSearch(EnergySearch[IsingResult]):
     def __init__(self, model: IsingModel, settings: Settings) -> None:
         self.model, self.settings = model, settings
         self.input_name, self.objective_name, self.maximise = model.name, model.objective_name, model.maximise
-        self.patience = max(2000, 40 * len(model))
 
     def fingerprint(self) -> str:
         return self.model.fingerprint()
 
     def prepare(self) -> None:
         self.machine, self.pilot = piloted(self.model)
+        size = len(self.model)
+        self.patience = max(self.patience, 40 * size, min(8 * size**2, int(PATIENT_CYCLES / self.machine.cycles())))
 
     def settled(self, driver: State) -> bool:
         return super().settled(driver) or driver["sweeps"] * self.machine.cycles() >= MOST_CYCLES

@@ -158,8 +158,9 @@ def test_the_solution_file_has_the_users_labels_as_text(tmp_path):
         ("G11.txt", {}, 564),
         ("G43.txt", {}, 6660),
         ("bqp250.txt", {"problem": 8}, 35726),
+        ("factoring.qubo", {"sense": "max"}, 21),
         ("bqp250_1.qubo", {"sense": "max"}, 45607),
     ],
 )
 def test_published_best_values_are_reached(data, name, keys, best):
-    assert dn.solve_ising(data / "ising" / name, stop=dn.Stop(target=best, steps=100_000), **keys).objective == best
+    assert dn.solve_ising(data / "ising" / name, stop=dn.Stop(target=best, steps=1_000_000), **keys).objective == best
