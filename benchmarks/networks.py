@@ -121,20 +121,16 @@ def second(options: Any) -> None:
 
 
 def dwave(options: Any) -> None:
-    """One CPU second each. The annealer gets the same QUBO at three strengths of the penalties, as ours adapt."""
+    """One CPU second each. The annealer gets the same QUBO at several strengths of the penalties, as ours adapt."""
     warm()
-    strengths = (1.0, 1.3, 1.7)
+    strengths = (1.3, 1.7, 2.2)
     tuned = (f"dwave, soft x {strength}" for strength in strengths)
     table = harness.Table("instance", "dwave, mean weights", *tuned, "single flips")
     for file in options.only or INSTANCES[:3]:
         instance, optimum = published(file)
         soft, mean = (biases(distances_of(instance), BoltzmannSettings(weights=kind)) for kind in ("soft", "mean"))
-        machines = [
-            (mean, None),
-            *((k * soft, list(1 / (k * soft.mean() * np.array([0.14, 0.05])))) for k in strengths),
-        ]
-        seeds = range(options.seeds)
-        columns = [[annealed(instance, *machine, seed, 1.0) for seed in seeds] for machine in machines]
+        seeds, machines = range(options.seeds), [mean, *(strength * soft for strength in strengths)]
+        columns = [[annealed(instance, bias, seed, 1.0) for seed in seeds] for bias in machines]
         columns.append(
             [within(1.0, instance, BoltzmannSettings(update="single"), seed, optimum).value for seed in seeds]
         )
@@ -146,7 +142,7 @@ def dwave(options: Any) -> None:
         table.row(file, *cells)
 
 
-def annealed(instance: Any, bias: np.ndarray, betas: list[float] | None, seed: int, seconds: float) -> float:
+def annealed(instance: Any, bias: np.ndarray, seed: int, seconds: float) -> float:
     """The shortest valid tour among dwave-samplers' reads, of which about five fit the time."""
     import dimod
     from dwave.samplers import SimulatedAnnealingSampler
@@ -159,7 +155,7 @@ def annealed(instance: Any, bias: np.ndarray, betas: list[float] | None, seed: i
         bqm,
         num_reads=200,
         num_sweeps=int(2e7 * seconds / size**2),
-        beta_range=betas,
+        beta_range=(1 / (0.14 * bias.mean()), 1 / (0.05 * bias.mean())),
         seed=seed,
         interrupt_function=lambda: time.process_time() > end,
     )
