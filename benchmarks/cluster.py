@@ -1,4 +1,4 @@
-"""What Ray costs: its start, a round against the number of actors, and two actors against one."""
+"""What Ray costs: its start, and a round against the number of actors."""
 
 import statistics
 import subprocess
@@ -22,7 +22,7 @@ from distneuro.settings import Settings
 
 ACTORS = (2, 4, 8, 16, 32)
 SLEEP = 0.05
-ROUNDS = 40
+ROUNDS = 20
 TRAFFIC = {
     "8 kB each way": (0, 8_000),
     "800 kB to all, 8 kB back": (800_000, 8_000),
@@ -104,27 +104,8 @@ def start(seeds: int) -> None:
         table.row(f"workers={workers}", statistics.median(trials))
 
 
-def speedup(seeds: int) -> None:
-    cities = np.random.default_rng(0).random((1000, 2))
-
-    def pace(workers: int, seed: int) -> tuple[float, float]:
-        """Moves a second, and the milliseconds of a round, over the later half of a run."""
-        stop = dn.Stop(seconds=2.5)
-        history = dn.solve_tsp(cities, method="tempering", workers=workers, seed=seed, stop=stop).history
-        half = int(np.searchsorted(history["seconds"], 1.0))
-        seconds, moves, count = (
-            history[name][-1] - history[name][half] for name in ("seconds", "evaluations", "round")
-        )
-        return moves / seconds, 1e3 * seconds / count
-
-    table = harness.Table("seed", "moves/s, 1 actor", "moves/s, 2 actors", "ms a round", "ratio")
-    for seed in range(seeds):
-        (one, _), (two, length) = pace(1, seed), pace(2, seed)
-        table.row(seed, one, two, length, two / one)
-
-
 if __name__ == "__main__":
-    suites = {"rounds": rounds, "start": start, "speedup": speedup}
+    suites = {"rounds": rounds, "start": start}
     given = harness.arguments(__doc__, suites, seeds=3).parse_args()
     print(harness.hardware("ray"))
     suites[given.suite](given.seeds)

@@ -14,7 +14,7 @@ from distneuro.engine import clock
 from distneuro.engine.crew import MOST_LOSSES, POLL_SECONDS, Crew, Member
 from distneuro.engine.hangs import Vigil
 from distneuro.engine.host import Host, WorkersLost
-from distneuro.engine.journal import Journal, Step, only, perform
+from distneuro.engine.journal import Journal, Step, only, perform, sealed
 from distneuro.engine.remote import Answer
 from distneuro.engine.signals import Signals
 from distneuro.engine.state import State
@@ -105,12 +105,11 @@ class Actors:
         calls, stored = {}, {}
         for member, parts in self._held.items():
             if todo := [index for index in parts if index not in answers]:
-                script = [*scripts.get(member, ()), only(step, todo)]
-                places = list({place for _, parcels in script for parcel in parcels.values() for place in parcel.big})
+                script, places = sealed([*scripts.get(member, ()), only(step, todo)])
                 for place in places:
                     if place not in stored:
                         stored[place] = self._ray.put(self._journal.blobs[place])
-                calls[member.actor.call.remote(script, places, *(stored[place] for place in places))] = member
+                calls[member.actor.call.remote(script, *(stored[place] for place in places))] = member
         return calls
 
     def _house_orphans(self) -> dict[Member, list[Step]]:
@@ -128,9 +127,9 @@ class Actors:
         hung: dict[Member, str] = {}
         while calls:
             ready, _ = self._ray.wait(list(calls), num_returns=len(calls), timeout=POLL_SECONDS)
-            for call in ready:
+            for call, reply in zip(ready, self._crew.answers(ready), strict=True):
                 member = calls.pop(call)
-                if reply := self._crew.answer(call):
+                if reply:
                     replies.append(reply)
                     answers.update(pickle.loads(reply.value))
                     self._vigil.longest = max(self._vigil.longest, reply.search_seconds)

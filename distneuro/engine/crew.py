@@ -113,10 +113,13 @@ class Crew:
         self.most = max(self.most, len(self.members))
         return len(self.members) > before
 
-    def answer(self, call: Any) -> Answer | None:
-        """What a finished call gave; None if its actor was lost. The tenant's own errors are raised."""
-        fields = self._outcome(call)
-        return fields and Answer(*fields)
+    def answers(self, calls: list[Any]) -> list[Answer | None]:
+        """What finished calls gave; None where the actor was lost. The tenant's own errors are raised."""
+        try:
+            outcomes = self._ray.get(calls)
+        except self._ray.exceptions.RayError:
+            outcomes = [self._outcome(call) for call in calls]
+        return [fields and Answer(*fields) for fields in outcomes]
 
     def replace(self, member: Member, why: str | None = None) -> None:
         self.last_loss = why or self.last_loss

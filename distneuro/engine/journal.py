@@ -77,8 +77,15 @@ def only(step: Step, parts: Iterable[int]) -> Step:
     return name, {index: parcels[index] for index in parts if parcels}
 
 
-def perform(host: Host, steps: Sequence[Step], places: Sequence[int], *blobs: bytes) -> bytes:
-    """In the actor: go through the steps, and return the last one's answer, pickled."""
+def sealed(steps: Sequence[Step]) -> tuple[bytes, list[int]]:
+    """The script for `perform`, and the blobs that must follow it. Ray passes bytes on at half the cost of objects."""
+    places = list({place for _, parcels in steps for parcel in parcels.values() for place in parcel.big})
+    return pickle.dumps((steps, places)), places
+
+
+def perform(host: Host, script: bytes, *blobs: bytes) -> bytes:
+    """In the actor: go through the script's steps, and return the last one's answer, pickled."""
+    steps, places = pickle.loads(script)
     blob_at = dict(zip(places, blobs, strict=True))
     answer = None
     for name, parcels in steps:

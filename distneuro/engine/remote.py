@@ -67,11 +67,11 @@ class Worker:
     def move_out(self) -> None:
         self._tenant = None
 
-    def call(self, *arguments: Any) -> tuple[Any, float, float]:
-        """The fields of an `Answer`."""
+    def call(self, *arguments: Any) -> list[Any]:
+        """The fields of an `Answer`, as a list, which Ray packs without pickle."""
         wall, search = time.perf_counter(), clock.now()
         value = self._tenant(*arguments)
-        return value, time.perf_counter() - wall, clock.now() - search
+        return [value, time.perf_counter() - wall, clock.now() - search]
 
     def _code_has_changed(self) -> bool:
         files = [vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")]

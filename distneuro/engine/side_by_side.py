@@ -71,7 +71,7 @@ def _work_through(items: Iterable[Any], crew: Crew, signals: Signals) -> Iterato
             if call not in ready and member not in hung:
                 continue
             del running[member]
-            if call in ready and (answer := crew.answer(call)):
+            if call in ready and (answer := crew.answers([call])[0]):
                 yield job.number, answer.value
                 continue
             crew.replace(member, hung.get(member))
