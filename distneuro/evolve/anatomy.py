@@ -38,8 +38,9 @@ class Anatomy:
         bits = ((self.encoded == 0) | (self.encoded == 1)).all(axis=0)
         self.input_scaling = _standardising(self.encoded, bits, *((0, 1) if textbook else (0.5, 0.5)))
         self.output_scaling = _standardising(self.targets, self.squashed, 0, 1)
-        # A label that never varies is given by its offset, whatever its unit says.
-        self.output_scaling.scale[(self.targets == self.targets[0]).all(axis=0) & ~self.squashed] *= 1e-15
+        if not examples.exact:
+            # A label that never varies is given by its offset, whatever its unit says.
+            self.output_scaling.scale[(self.targets == self.targets[0]).all(axis=0) & ~self.squashed] *= 1e-15
 
     def exam(self, dtype: str, order: np.ndarray | slice) -> Exam:
         """The training rows, in this order, as the kernel takes them."""
@@ -59,7 +60,7 @@ class Anatomy:
         values, weights, biases, start = genome * self.gains, [], [], 0
         for layer, (fan_in, units) in enumerate(self.layers):
             block = values[start : (start := start + (fan_in + 1) * units)].reshape(units, -1).T
-            weights.append(np.ascontiguousarray(block[1:]))
+            weights.append(block[1:].copy())
             biases.append(block[0] - self.centre * block[1:].sum(axis=0) if layer else block[0].copy())
         examples = self.examples
         return Network(
@@ -93,7 +94,7 @@ def suitable_layers(examples: Examples) -> tuple[int, ...]:
 
 def _standardising(values: np.ndarray, fixed: np.ndarray, offset: float, scale: float) -> Scaling:
     """To mean 0 and deviation 1, apart from the `fixed` columns, which take this `offset` and `scale`."""
-    scaling = Scaling(np.full(len(fixed), float(offset)), np.full(len(fixed), float(scale)))
+    scaling = Scaling(*np.array([[offset] * len(fixed), [scale] * len(fixed)], np.float64))
     if not fixed.all():
         free = values[:, ~fixed]
         size = np.maximum(np.abs(free).max(axis=0), np.finfo(np.float64).tiny)
