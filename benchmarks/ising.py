@@ -4,7 +4,6 @@ import csv
 import math
 import resource
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -32,7 +31,7 @@ DWAVE = {
     "G11": (0.6, 0.1, 3000, 1000, 6, 8),
     "G43": (1.9, 0.14, 3000, 3000, 4, 6),
     "bqp1000": (150, 10, 300, 300, 4, 6),
-    "G22": (1.9, 0.14, 30000, 40000, 60, 10),
+    "G22": (1.9, 0.14, 30000, 40000, 40, 6),
 }
 
 
@@ -92,10 +91,11 @@ def tts(names: list[str] | None, seeds: int) -> None:
 
 def filling(anneal: Callable[[int, int], tuple[float, float]], seconds: float) -> Callable[[int], harness.Trial]:
     """A peer's single run, with the sweeps that take `seconds`. `anneal(sweeps, seed)` gives seconds and energy."""
-    sweeps = 50
-    while (spent := anneal(sweeps, 0)[0]) < seconds / 10:
-        sweeps *= 3
-    return lambda seed: harness.Trial(*anneal(round(sweeps * seconds / spent), seed))
+    short = anneal(50, 0)[0]
+    sweeps = max(200, round(50 * seconds / 4 / short))
+    # Two lengths, since a peer's own clock includes some set-up.
+    pace = (anneal(sweeps, 0)[0] - short) / (sweeps - 50)
+    return lambda seed: harness.Trial(*anneal(50 + round((seconds - short) / pace), seed))
 
 
 def peers(model: dn.IsingModel, seconds: float) -> dict[str, Callable[[int], harness.Trial]]:
@@ -139,7 +139,7 @@ def gaps(names: list[str] | None, seeds: int, seconds: float = 1.0) -> None:
 def sampler(names: list[str] | None, seeds: int) -> None:
     """The same call to both samplers: seconds (mean energy of the reads)."""
     table = harness.Table("instance", "reads", "DistneuroSampler", "dwave", "ratio")
-    for name in names or ["G11", "G22", "bqp1000", "dense400"]:
+    for name in names or ["G22", "dense200"]:
         bqm = as_bqm(instance(name)[0])
         for reads in (1, 64):
 
@@ -169,12 +169,11 @@ def actors(names: list[str] | None, seeds: int) -> None:
 def million(names: list[str] | None, seeds: int) -> None:
     """A random graph of mean degree 6 with weights 1 and -1."""
     size, rng = 10**6, np.random.default_rng(0)
-    began = time.perf_counter()
     model = dn.IsingModel(matrix_of(*rng.integers(size, size=(2, 3 * size)), rng.choice([-1, 1], 3 * size), size))
     result = dn.solve_ising(model, stop=dn.Stop(steps=80))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    table = harness.Table("spins", "sweeps", "seconds", "energy per spin", "peak GB")
-    table.row(size, result.steps, time.perf_counter() - began, f"{result.objective / size:.4f}", peak)
+    table = harness.Table("spins", "sweeps", "energy per spin", "peak GB")
+    table.row(size, result.steps, f"{result.objective / size:.4f}", peak)
 
 
 class OneLadder(IsingTempering):

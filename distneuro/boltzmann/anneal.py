@@ -19,7 +19,7 @@ from distneuro.tempering.restarts import Restarts
 from distneuro.tempering.settings import chosen_ends
 
 FIRST_SWEEPS = 64
-GROWTH = 2.0
+GROWTH, SLOW_GROWTH = 2.0, 1.2
 SELECTIONS = 40
 """In a run. Selection goes deeper but into fewer valleys, so half of the lanes stay out of it, unless they are few."""
 NARROWEST = 4.0
@@ -62,6 +62,8 @@ class Anneal(Restarts[IsingResult], IsingSearch):
             "scores": np.zeros(lanes // 2 if lanes > 16 or self.merges else lanes),
             "snapshots": np.zeros((memory.STRETCHES, len(self.watched), lanes), np.int8),
             "hot": self.hot,
+            "sweeps": self.settings.sweeps or FIRST_SWEEPS,
+            "stalled": False,
             "run": 0,
             "step": 0,
         }
@@ -78,7 +80,7 @@ class Anneal(Restarts[IsingResult], IsingSearch):
             course = Course(
                 step=part["step"],
                 scores=part["scores"],
-                selection=max(2, end // SELECTIONS) if self.settings.select else 0,
+                selection=max(2, end // SELECTIONS) if self._selects(part) else 0,
                 watched=self.watched,
                 snapshots=part["snapshots"],
                 stretch=schedule.steps // memory.STRETCHES,
@@ -104,10 +106,9 @@ class Anneal(Restarts[IsingResult], IsingSearch):
         return self.result(driver, {**driver["range"], "restarts": driver["restarts"]})
 
     def _schedule(self, part: State) -> Schedule:
-        settings, hot, cold = self.settings, part["hot"], self.cold
+        settings, hot, cold, sweeps = self.settings, part["hot"], self.cold, part["sweeps"]
         if settings.schedule == "piecewise":
             return piecewise(hot, cold, settings.rates, settings.intervals)
-        sweeps = settings.sweeps or int(FIRST_SWEEPS * GROWTH ** part["run"])
         shape = settings.schedule or ("linear" if self.pilot.gradual and part["run"] else "geometric")
         if self.learns and self.pilot.gradual and part["run"]:
             cold = min(1.6 * cold, hot / NARROWEST)
@@ -116,15 +117,22 @@ class Anneal(Restarts[IsingResult], IsingSearch):
             cold = min(cold, hot / NARROWEST) * min(1.15, max(0.68, (300 / sweeps) ** 0.2))
         return Schedule(shape, hot, cold, sweeps)
 
+    def _selects(self, part: State) -> bool:
+        return self.settings.select and not part["stalled"]
+
     def _restart(self, part: State, packs: Packs, best: Best, schedule: Schedule) -> None:
+        selected = len(part["scores"]) * self._selects(part)
         if self.merges:
             # The best lane and then the independent ones; as many as take about a fifth of the run's time.
-            ranked, selected = np.argsort(packs.energies, kind="stable"), len(part["scores"]) * self.settings.select
+            ranked = np.argsort(packs.energies, kind="stable")
             lanes = [ranked[0], *ranked[1:][ranked[1:] >= selected]][: 2 + schedule.steps // 16]
             donors = np.ascontiguousarray(packs.spins[0][:, lanes].T, np.int8)
             merge(self.machine.graph, best, donors, not self.machine.graph.fields.any())
         if len(self.watched) and schedule.steps >= 4 * memory.STRETCHES:
             part["hot"] = min(max(memory.next_hot(schedule, part["snapshots"]), self.cold), 2 * self.hot)
+        # Once independent lanes tie with the best, a better state needs more tries, not deeper ones.
+        stalled = bool(np.count_nonzero(packs.energies[selected:] <= best.energy + 1e-5 * self.machine.widest) >= 2)
+        sweeps = self.settings.sweeps or int(part["sweeps"] * (SLOW_GROWTH if stalled else GROWTH))
         self.machine.scramble(packs)
-        part.update(run=part["run"] + 1, step=0)
+        part.update(run=part["run"] + 1, step=0, sweeps=sweeps, stalled=stalled)
         part["scores"][:] = 0

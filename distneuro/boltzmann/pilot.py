@@ -37,8 +37,9 @@ class Pilot:
         (hot,) = self._temperatures(np.bincount(bins, stiffness) if stiffness.any() else self._counts, _MELTED)
         # Where all flips cost much, cool until they are rare. Where some cost next to nothing, that would never end.
         rare, slow = self._temperatures(self._counts, 0.001, 0.03)
-        self.hot, self.cold = float(hot), float(min(max(rare, slow / 2), hot / 2))
-        self.gradual = bool(slow / 2 > rare and self.hot < 20 * self.cold)
+        gapless = slow > 6 * rare
+        self.hot, self.cold = float(hot), float(min(max(rare, slow / (2 if gapless else 2.6)), hot / 2))
+        self.gradual = bool(gapless and self.hot < 20 * self.cold)
         """Flips die out little by little, within one scale of temperature, as they do with real or many weights."""
         self._hottest_deviation = math.sqrt(machine.stiffness.sum() / 2 + ((fields / machine.unit) ** 2).sum())
         self._unit = machine.unit
