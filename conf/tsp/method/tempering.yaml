@@ -1,0 +1,2 @@
+# Replica exchange between Boltzmann machines that are kept on valid tours.
+name: tempering
