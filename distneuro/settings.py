@@ -70,7 +70,7 @@ class Task:
     """Keys that users may try, with the right ones: `{"n_clusters": "prototypes"}`."""
 
 
-def choose_method(method: str | Settings | None, methods: Sequence[type[Settings]]) -> Any:
+def choose_method(method: str | Settings | None, methods: Sequence[Any]) -> Any:
     """The settings of a method given by name, by its settings, or as None for the first of `methods`."""
     if method is None:
         return _defaults(methods[0])
