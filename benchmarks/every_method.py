@@ -1,6 +1,7 @@
 """Every task and method at its defaults, on generated input of three sizes, from Python and from the command line."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -110,6 +111,16 @@ def in_python(case: Case, method: str, data: np.ndarray) -> float:
     return time.perf_counter() - began
 
 
+def peak_memory(child: subprocess.Popen) -> float:
+    """Wait for the child, and return its peak in MB. `getrusage` would count what this process held at the fork."""
+    peak = 0
+    while child.poll() is None:
+        marks = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+        peak = max([peak, *map(int, marks)])
+        time.sleep(0.01)
+    return peak / 1024
+
+
 def as_command(case: Case, method: str, data: np.ndarray, cold: bool = False) -> tuple[float, float]:
     """Seconds of the whole process, and its peak memory in MB."""
     with tempfile.TemporaryDirectory() as folder:
@@ -121,18 +132,18 @@ def as_command(case: Case, method: str, data: np.ndarray, cold: bool = False) ->
             command = [sys.executable, "-m", "distneuro", *words]
             child = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
             with interrupting(child.pid, 120 if cold else PATIENCE):
-                _, status, usage = os.wait4(child.pid, 0)
+                peak = peak_memory(child)
             seconds = time.perf_counter() - began
-            if status and (cold or seconds < PATIENCE):
+            if child.returncode and (cold or seconds < PATIENCE):
                 log.seek(0)
                 raise RuntimeError(f"{' '.join(words)} failed:\n{log.read()}")
-    return seconds, usage.ru_maxrss / 1024
+    return seconds, peak
 
 
 if __name__ == "__main__":
     options = harness.arguments(__doc__, ["all"]).parse_args()
     print(harness.hardware())
-    table = harness.Table("task", "method", "sizes", "Python, s", "command, s", "cold command, s", "command, MB")
+    table = harness.Table("task", "method", "sizes", "Python, s", "command, s", "cold command, s", "largest, MB")
     for case in CASES:
         for method in case.methods.split() if case.task in (options.only or [case.task]) else []:
             inputs = [case.make(size, np.random.default_rng(size)) for size in case.sizes]
@@ -140,5 +151,5 @@ if __name__ == "__main__":
             case.call(inputs[0], method)
             python = [shown(in_python(case, method, data)) for data in inputs]
             seconds, peaks = zip(*(as_command(case, method, data) for data in inputs), strict=True)
-            columns = case.sizes, python, map(shown, seconds), [shown(cold, 120)], map(round, peaks)
+            columns = case.sizes, python, map(shown, seconds), [shown(cold, 120)], [round(peaks[-1])]
             table.row(case.task, method, *(" / ".join(map(str, column)) for column in columns))

@@ -53,7 +53,7 @@ def as_qubo(distances: Distances, bias: np.ndarray) -> "IsingModel":
     check_exportable(size)
     between, same = inhibition(bias), sparse.eye_array(size)
     pairs = (
-        sparse.kron(np.roll(np.eye(size), 1, axis=1), distances.matrix, "csr")
+        sparse.kron(sparse.csr_array(np.roll(np.eye(size), 1, axis=1)), distances.matrix, "csr")
         + sparse.kron(same, np.triu(between, 1), "csr")
         + sparse.kron(np.triu(np.ones((size, size)), 1), sparse.diags_array(between.diagonal()), "csr")
     )
