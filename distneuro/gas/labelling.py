@@ -18,6 +18,7 @@ from distneuro.gas.settings import AssignSettings
 from distneuro.gas.shard import Cut, Shard
 from distneuro.gas.spool import Spool
 from distneuro.gas.sums import WINNER_ONLY, Planes, Summer, Sums, new_summer
+from distneuro.tables.text import file_stem
 
 ROUND_CYCLES = 6e8
 """A part's work in a round, about 0.2 s. Shorter rounds would leave the actors waiting for each other."""
@@ -31,7 +32,7 @@ class Labelling(Method[GasResult]):
     objective_name = "mean squared distance"
 
     def __init__(self, rows: Rows, weights: np.ndarray | None) -> None:
-        self.rows, self.weights, self.input_name = rows, weights, rows.name
+        self.rows, self.weights, self.input_name = rows, weights, file_stem(rows.name)
         self.table = getattr(rows, "table", None)
         self.keeps_distances = self.table is not None
         self._shards: dict[int, Shard] = {}

@@ -6,6 +6,8 @@ import pytest
 
 import distneuro as dn
 from distneuro.cli.main import main
+from distneuro.gas.command import prepare
+from distneuro.gas.settings import TASK
 from tests.gas import twins
 
 
@@ -64,3 +66,9 @@ def test_a_map_names_the_text_that_it_leaves_out_and_goes_on_from_its_codebook(g
 def test_a_mistake_gets_a_message(gas, customers, words, message, capsys):
     assert gas(*words) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_input_is_named_without_its_folder(tmp_path):
+    np.save(tmp_path / "points.npy", np.arange(20.0).reshape(10, 2))
+    keys = TASK.keys(input=str(tmp_path / "points.npy"), prototypes=2)
+    assert prepare(keys, TASK.methods[0]()).input_name == "points"
