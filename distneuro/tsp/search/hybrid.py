@@ -12,7 +12,7 @@ from distneuro.islands import parcels, topology
 from distneuro.islands.log import new_log
 from distneuro.tsp.instance import Instance
 from distneuro.tsp.search.candidates import Candidates
-from distneuro.tsp.search.island import BLOCKS, DESCENT, KICKS, SINGLE, STARTS, Island, new_island
+from distneuro.tsp.search.island import BLOCKS, DESCENT, KICKS, SINGLE, STARTS, TEMPERATURES, Island, new_island
 from distneuro.tsp.search.method import ROUND_WORK, TourSearch
 from distneuro.tsp.search.settings import HybridSettings
 
@@ -33,7 +33,7 @@ class Hybrid(TourSearch):
 
     def __init__(self, instance: Instance, settings: HybridSettings) -> None:
         super().__init__(instance, settings)
-        if settings.source not in ("thermal", "local"):
+        if settings.source not in TEMPERATURES:
             from distneuro.tsp.networks.source import check_source
 
             check_source(instance, settings.source)
@@ -72,13 +72,14 @@ class Hybrid(TourSearch):
         # Short rounds keep a deadline closely; between parts each costs a message, so there they grow faster.
         work = min(max(_FIRST_ROUND_WORK, driver["work"] // (8 if parts == 1 else parts)), ROUND_WORK)
         driver["routes"] = topology.routes(self.settings.topology, islands, driver["rng"])
+        traffic = self._traffic(driver) if islands > 1 else None
         common = {
             "phase": driver["phase"],
             "members": driver["members"],
             "kick_work": driver["kick_work"] // islands,
             "generations": min(budget.steps, self.settings.interval if islands > 1 else UNLIMITED),
-            "migrants": self._traffic(driver).migrants if islands > 1 else 0,
-            "places": parcels.places(driver["routes"], self._traffic(driver)) if islands > 1 else 0,
+            "migrants": traffic.migrants if traffic else 0,
+            "places": parcels.places(driver["routes"], traffic) if traffic else 0,
             "work": max(1, min(work * parts, budget.evaluations) // islands),
         }
         return [

@@ -16,8 +16,8 @@ from distneuro.tsp.search.settings import HybridSettings
 from distneuro.tsp.search.workshop import Workshop
 
 DESCENT, KICKS, STARTS, SINGLE, BLOCKS = "descent", "kicks", "starts", "single loops", "blocks"
-_TEMPERATURES = {"thermal": np.array([1.5, 0.5]), "local": np.zeros(0)}
-"""Of a replica's sweeps before it is quenched, in units of the local spacing."""
+TEMPERATURES = {"thermal": np.array([1.5, 0.5]), "local": np.zeros(0)}
+"""By source, of a replica's sweeps before it is quenched, in units of the local spacing."""
 _STALL_GENERATIONS, _STALL_RATE = 4, 0.05
 """A phase has stalled when, over so many generations, no more than this share of the matings gave a child."""
 
@@ -101,7 +101,7 @@ class Island(Bench):
             row = FIRST_MEMBER + state["made"]
             if state["made"] < len(state["starts"]) < size:
                 self.put(row, state["starts"][state["made"]])
-            elif self._anneal(row) if self.settings.source in _TEMPERATURES else self._draw_from_network(row):
+            elif self._anneal(row) if self.settings.source in TEMPERATURES else self._draw_from_network(row):
                 self.crown(row)
                 self.mate(np.array([[CHAMPION, row]]), in_blocks=False, whole=True)
             else:
@@ -118,7 +118,7 @@ class Island(Bench):
         if state["stage"] == 0:
             self.walk(row)
             state["stage"] = 1
-        elif state["stage"] == 1 and self.cool(row, _TEMPERATURES[self.settings.source]):
+        elif state["stage"] == 1 and self.cool(row, TEMPERATURES[self.settings.source]):
             self.queue_all()
             state["stage"] = 2
         elif state["stage"] == 2 and self.descend(row, QUICK):
