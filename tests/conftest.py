@@ -26,3 +26,8 @@ def data():
 def _no_outside_services(monkeypatch):
     for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
         monkeypatch.delenv(name, raising=False)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """File contents make poor test names: archives hold the time, and parallel workers must agree on every name."""
+    return argname if isinstance(val, bytes) or (isinstance(val, str) and "\n" in val) else None
