@@ -1,6 +1,8 @@
 """The keys that say where a run goes. `--help` reads them, so this module imports nothing heavy."""
 
+import numbers
 from dataclasses import dataclass
+from typing import Any
 
 from distneuro.settings import Settings, setting
 
@@ -17,3 +19,11 @@ class Placement(Settings):
         "auto", "pieces that the search is cut into; auto: one for each worker", low=1, high=2**16, choices=["auto"]
     )
     address: str | None = setting(None, "a Ray cluster to join; else RAY_ADDRESS, else a private local runtime")
+
+
+def seed_of(random_state: Any) -> int:
+    """The `seed` for a scikit-learn estimator's `random_state`: an integer as it is, else a draw from the generator."""
+    from sklearn.utils import check_random_state
+
+    whole = isinstance(random_state, numbers.Integral)
+    return int(random_state if whole else check_random_state(random_state).randint(2**31 - 1))

@@ -1,7 +1,6 @@
 """What the two scikit-learn estimators share."""
 
 import dataclasses
-import numbers
 import os
 import warnings
 from abc import ABC, abstractmethod
@@ -10,9 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, check_random_state
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from distneuro.engine.loop import run
+from distneuro.engine.placement import seed_of
 from distneuro.errors import InputError, SettingError
 from distneuro.gas.codebook import Codebook
 from distneuro.gas.columns import Wish, listed
@@ -170,13 +170,10 @@ class Quantiser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         elif not isinstance(self.init, str):
             start = np.array(self.init, np.float64, ndmin=2)
             problem = problem._replace(start=start.reshape(-1, start.shape[-1]))
-        seed = self.random_state
-        if not isinstance(seed, numbers.Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
         options = {
             name: getattr(self, name) for name in ("workers", "parts", "address", "stop", "progress", "observers")
         }
-        self.result_ = result = run(training(problem, settings), seed=int(seed), **options)
+        self.result_ = result = run(training(problem, settings), seed=seed_of(self.random_state), **options)
         self._adopt(result.codebook)
         self.labels_, self.inertia_, self.n_iter_ = result.labels, result.details["inertia"], result.steps
 
