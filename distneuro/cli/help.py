@@ -8,6 +8,7 @@ from pathlib import Path
 
 from distneuro.cli.keys import Key, Shared, keys_of
 from distneuro.cli.tasks import PACKAGES, group, load_task
+from distneuro.launch.settings import LAUNCHES, USAGE
 from distneuro.tracking.record import as_text
 from distneuro.tracking.settings import Comparing, Viewing
 
@@ -77,6 +78,11 @@ def of_command(name: str) -> str:
         ),
     }[name]
     return _page(f"usage: distneuro {name} {usage}", textwrap.fill(text, _width()), _keys("keys", keys))
+
+
+def of_submit(names: Iterable[str]) -> str:
+    text = "After `--` stands any task or sweep, or `resume DIR`, as you would type it here."
+    return _page(f"usage: {USAGE}", text, *(_keys(name, keys_of(LAUNCHES[name]), LAUNCHES[name]) for name in names))
 
 
 def _page(*parts: str) -> str:

@@ -63,11 +63,9 @@ def _dispatch(words: list[str]) -> int:
     if name in _HELP or name == "--version":
         print(help_pages.overview() if name in _HELP else f"distneuro {distneuro.__version__}")
         return 0
-    if name == "submit":
-        return importlib.import_module("distneuro.launch.submit").main(rest)
     if name not in PACKAGES and name not in help_pages.COMMANDS:
         raise _unknown_command(name)
-    if _HELP.intersection(rest):
+    if _HELP.intersection(rest) and name != "submit":  # its words after `--` are another command's
         print(help_pages.of_task(name) if name in PACKAGES else help_pages.of_command(name))
         return 0
     if name in PACKAGES:

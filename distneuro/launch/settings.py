@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from distneuro.settings import Settings, setting
 
 PACKAGE = Path(__file__).resolve().parents[1]
+USAGE = "distneuro submit ray|slurm|kuberay [key=value ...] -- TASK [FILE] [key=value ...]"
 
 
 def shipped(name: str) -> Path:
@@ -15,6 +17,8 @@ def shipped(name: str) -> Path:
 
 @dataclass(frozen=True, kw_only=True)
 class Launch(Settings):
+    module: ClassVar[str]
+    """Its `submit(settings, command)` returns the exit status."""
     dry_run: bool = setting(False, "print what would be sent, and send nothing")
 
 
@@ -22,6 +26,7 @@ class Launch(Settings):
 class RayJobs(Launch):
     """A running Ray cluster. The code and small inputs are sent, and the run folder comes back."""
 
+    module: ClassVar[str] = "distneuro.launch.ray_jobs"
     address: str | None = setting(None, "http://HEAD:8265; else RAY_API_SERVER_ADDRESS, else RAY_ADDRESS")
     detach: bool = setting(False, "return at once; the task then needs an absolute out= or a tracking server")
     attach: str | None = setting(None, "in place of a task: a job to follow again, and to fetch the results of")
@@ -33,6 +38,7 @@ class RayJobs(Launch):
 class Slurm(Launch):
     """A batch job with a Ray of its own. Options such as --qos=long go to sbatch as they are."""
 
+    module: ClassVar[str] = "distneuro.launch.slurm"
     nodes: int | None = setting(None, "nodes; else sbatch's default", low=1)
     cpus: int | None = setting(None, "CPUs on each node; else sbatch's default", low=1)
     time: str | None = setting(None, "the time limit, as sbatch takes it; before it the job checkpoints and requeues")
@@ -48,6 +54,7 @@ class Slurm(Launch):
 class KubeRay(Launch):
     """A RayJob on Kubernetes, created with kubectl. Inputs and results are on a volume that all pods mount."""
 
+    module: ClassVar[str] = "distneuro.launch.kuberay"
     image: str | None = setting(None, "an image built from jobs/Dockerfile (required)")
     claim: str | None = setting(None, "a ReadWriteMany PersistentVolumeClaim (required)")
     mount: str = setting("/data", "where the volume is mounted; relative paths start there")
@@ -56,3 +63,6 @@ class KubeRay(Launch):
     cpus: int = setting(4, "CPUs of each pod", low=1)
     memory: str = setting("8Gi", "memory of each pod")
     namespace: str | None = setting(None, "the namespace; else kubectl's")
+
+
+LAUNCHES: dict[str, type[Launch]] = {"ray": RayJobs, "slurm": Slurm, "kuberay": KubeRay}
