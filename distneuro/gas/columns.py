@@ -18,6 +18,13 @@ class Layout(NamedTuple):
     widths: list[int]
     """The numbers in a cell: 1, more for a list, 0 for text."""
     named: bool
+    identifiers: Sequence[int] = ()
+    """Columns of whole numbers that are named like a key. Their distances would drown those of the others."""
+
+    def coordinates(self) -> list[int]:
+        """The columns that are used unless the user chooses."""
+        numeric = [position for position, width in enumerate(self.widths) if width]
+        return [position for position in numeric if position not in self.identifiers] or numeric
 
     def at(self, positions: Sequence[int]) -> tuple[list[str], list[int]]:
         return [self.names[each] for each in positions], [self.widths[each] for each in positions]
@@ -34,7 +41,7 @@ class Columns:
     """Columns in the input, chosen or not."""
     named: bool
     left_out: list[str]
-    """Those that hold no numbers, if the user did not choose."""
+    """Text and identifiers, if the user did not choose."""
 
     def headings(self) -> list[str]:
         """A distinct one for each coordinate."""
@@ -58,7 +65,7 @@ class Columns:
 
 
 class Wish(NamedTuple):
-    """With neither field, all columns that hold numbers."""
+    """With neither field, all columns that hold numbers, apart from identifiers."""
 
     names: Sequence[str | int] | None = None
     """Text is a heading, or a number from 1; an integer is an index from 0."""
@@ -75,17 +82,16 @@ def listed(names: Sequence[str]) -> str:
 
 
 def choose_columns(source: str, layout: Layout, wish: Wish) -> Columns:
-    numeric = [position for position, width in enumerate(layout.widths) if width]
     if wish.names is not None:
         positions = _find(source, layout, wish.names)
     else:
-        positions = numeric if wish.like is None else _find_again(source, layout, wish.like, numeric)
+        positions = layout.coordinates() if wish.like is None else _find_again(source, layout, wish.like)
     if not positions:
         raise InputError(f"{source} has no column of numbers; its columns are {listed(layout.names) or 'none'}.")
     if texts := [layout.names[position] for position in positions if not layout.widths[position]]:
         raise InputError(f"{source}: column {listed(texts)} does not hold numbers.")
     names, widths = layout.at(positions)
-    left_out = [name for name, width in zip(*layout[:2], strict=True) if not width] if wish == Wish() else []
+    left_out = layout.at(sorted({*range(len(layout.names))} - {*positions}))[0] if wish == Wish() else []
     columns = Columns(names, widths, positions, len(layout.names), layout.named, left_out)
     if wish.like and sum(widths) != sum(wish.like.widths):
         raise InputError(
@@ -116,11 +122,11 @@ def _look_up(source: str, layout: Layout, name: str) -> int:
     return Table(source=source, cells=layout.names, lines=np.empty(0), headings=headings).find(name, "columns")
 
 
-def _find_again(source: str, layout: Layout, like: Columns, numeric: list[int]) -> list[int]:
-    """By name if both have names; else at the same positions if the layouts fit; else all that hold numbers."""
+def _find_again(source: str, layout: Layout, like: Columns) -> list[int]:
+    """By name if both have names; else at the same positions if the layouts fit; else the usual ones."""
     same_place = like.total == len(layout.names) and layout.at(like.positions)[1] == like.widths
     if not (like.named and layout.named):
-        return like.positions if same_place else numeric
+        return like.positions if same_place else layout.coordinates()
     if same_place and layout.at(like.positions)[0] == like.names:
         return like.positions
     present = {name.casefold() for name in layout.names}

@@ -62,5 +62,5 @@ def _rows(keys: GasKeys, wish: Wish) -> Rows:
         return array_rows(example(), wish, "the built-in example")
     rows = open_rows(Path(keys.input), wish, **keys.table_options())
     if rows.columns.left_out:
-        log.info("Leaving out what does not hold numbers: column %s.", listed(rows.columns.left_out))
+        log.info("Leaving out text and identifiers: column %s. columns= chooses others.", listed(rows.columns.left_out))
     return rows

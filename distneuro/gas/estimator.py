@@ -217,7 +217,7 @@ class Quantiser(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 raise InputError(f"X has {array.shape[1]} features, but {name} is expecting {width} features as input.")
             rows = array_rows(array, wish)
         if rows.columns.left_out:
-            warnings.warn(f"Leaving out what does not hold numbers: {listed(rows.columns.left_out)}.", stacklevel=3)
+            warnings.warn(f"Leaving out text and identifiers: {listed(rows.columns.left_out)}.", stacklevel=3)
         return rows
 
 

@@ -1,8 +1,9 @@
 """Rows that stay on disk: a .npy file, a Parquet file or a folder of them. Each worker reads its own."""
 
 import bisect
+import errno
 import itertools
-import socket
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ from distneuro.engine.state import digest
 from distneuro.errors import InputError
 from distneuro.gas.columns import Columns, Layout, Wish, choose_columns, numbered
 from distneuro.gas.rows import Blocks, Rows, float_type
+from distneuro.tables.identifiers import names_a_key
 from distneuro.tables.mapped import map_array
 
 PARQUET = (".parquet", ".pq", ".parq")
@@ -45,7 +47,8 @@ class NpyFile:
         if names := array.dtype.names:
             fields = [array.dtype[name] for name in names]
             widths = [int(np.prod(each.shape)) * (each.base.kind in "biuf") for each in fields]
-            self.layout = Layout(list(names), widths, True)
+            keys = [at for at, name in enumerate(names) if names_a_key(name) and fields[at].kind in "iu"]
+            self.layout = Layout(list(names), widths, True, keys)
         elif array.dtype.kind in "biuf":
             self.layout = numbered(array.shape[1] if array.ndim == 2 else 1)
         else:
@@ -112,16 +115,9 @@ class FileRows(Rows):
 
     def check_visible(self) -> None:
         for piece, size in zip(self.pieces, self._sizes, strict=True):
-            try:
-                with piece.path.open("rb") as file:
-                    fault = "" if file.seek(0, 2) == size else "it has another size there"
-            except OSError as error:
-                fault = error.strerror or str(error)
-            if fault:
-                raise InputError(
-                    f"The worker on {socket.gethostname()} cannot read {piece.path}: {fault}. "
-                    "Put the data where all nodes see them under the same path."
-                )
+            with piece.path.open("rb") as file:
+                if file.seek(0, os.SEEK_END) != size:
+                    raise OSError(errno.ESTALE, "it has another size there", str(piece.path))
 
     def _streamed(self, first: int, last: int) -> Blocks:
         """A read that goes on where one ended takes over its cursor, since Parquet cannot seek within a row group."""

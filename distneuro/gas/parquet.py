@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 from distneuro.errors import InputError
 from distneuro.gas.columns import Layout
+from distneuro.tables.identifiers import names_a_key
 
 
 class ParquetFile:
@@ -20,7 +21,9 @@ class ParquetFile:
             self.count = file.metadata.num_rows
             index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
             fields = [field for field in file.schema_arrow if field.name not in index]
-            self.layout = Layout([field.name for field in fields], [self._width(file, each) for each in fields], True)
+            keys = [at for at, each in enumerate(fields) if names_a_key(each.name) and pa.types.is_integer(each.type)]
+            widths = [self._width(file, field) for field in fields]
+            self.layout = Layout([field.name for field in fields], widths, True, keys)
             self._narrow = [_is_narrow(_item_type(field.type)) for field in fields]
 
     def dtypes(self, positions: Sequence[int]) -> list[Any]:

@@ -43,7 +43,7 @@ class Rows(ABC):
     def fingerprint(self) -> str: ...
 
     def check_visible(self) -> None:  # noqa: B027
-        """Raise if this process cannot read the rows."""
+        """Raise an `OSError` if this process cannot read the rows."""
 
     def check(self, start: int, block: np.ndarray, directions: bool) -> None:
         """Refuse missing values, and rows of zeros if `directions` are wanted."""

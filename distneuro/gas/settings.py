@@ -121,7 +121,9 @@ class GasKeys(TableKeys):
     prototypes: int | None = setting(
         None, f"how many; unset: {PROTOTYPES}, or as in method.shape or start", low=1, high=MOST_PROTOTYPES
     )
-    columns: tuple[str, ...] | None = setting(None, "names, or numbers from 1; unset: all that hold numbers")
+    columns: tuple[str, ...] | None = setting(
+        None, "names, or numbers from 1; unset: all that hold numbers, but no ids"
+    )
     scale: bool = setting(False, "give each column mean 0 and variance 1")
     metric: str = setting(METRICS[0], "cosine compares rows by direction alone", choices=METRICS)
     codebook: str | None = setting(None, "a codebook.npz to assign the rows to, without training", path=True)
@@ -146,7 +148,7 @@ GAS_METHODS = (BatchSettings, OnlineSettings, WinnerSettings)
 
 TASK = Task(
     name="gas",
-    summary="Cluster or quantise rows of numbers with neural gas or a Kohonen map.",
+    summary="cluster or quantise rows of numbers with neural gas or a Kohonen map",
     keys=GasKeys,
     methods=(*GAS_METHODS, MapSettings),
     command="distneuro.gas.command",

@@ -9,6 +9,7 @@ from distneuro.errors import InputError
 from distneuro.gas.columns import Layout, Wish, choose_columns, numbered
 from distneuro.gas.files import SUFFIXES, FileRows
 from distneuro.gas.rows import ArrayRows, Rows, float_type
+from distneuro.tables.identifiers import names_a_key
 
 if TYPE_CHECKING:
     from distneuro.tables.table import Table
@@ -19,7 +20,9 @@ class TableRows(ArrayRows):
 
     def __init__(self, table: "Table", wish: Wish) -> None:
         numeric = [int(table.is_numeric(column)) for column in range(len(table.names))]
-        columns = choose_columns(table.source, Layout(list(table.names), numeric, table.has_header), wish)
+        keys = [column for column, heading in enumerate(table.headings or ()) if names_a_key(heading)]
+        whole = [column for column in keys if all(map(str.isdecimal, filter(None, table.labels(column))))]
+        columns = choose_columns(table.source, Layout(list(table.names), numeric, table.has_header, whole), wish)
         super().__init__(table.numbers(columns.positions), columns, table.source)
         self.table = table
 
@@ -48,7 +51,8 @@ def frame_rows(frame: Any, wish: Wish) -> ArrayRows:
         raise InputError("X has two columns of the same name. Rename one.")
     values = [_numbers(frame[name]) for name in names]
     widths = [0 if each is None else each.shape[1] for each in values]
-    columns = choose_columns("X", Layout(names, widths, True), wish)
+    keys = [at for at, name in enumerate(names) if names_a_key(name) and np.asarray(frame[name]).dtype.kind in "iu"]
+    columns = choose_columns("X", Layout(names, widths, True, keys), wish)
     chosen: list[Any] = [values[position] for position in columns.positions]
     return ArrayRows(np.concatenate([each.T for each in chosen], dtype=float_type(*chosen)).T, columns)
 

@@ -140,3 +140,18 @@ def test_a_codebook_of_format_1_still_opens():
     labels, distances = som.assign(pd.DataFrame({"y": [0, 450], "x": [5, 0]}))
     assert labels.tolist() == [2, 1] and distances == pytest.approx([0.5, 1])
     assert som.hit_counts().tolist() == [[1, 1], [1, 1]] and som.topology == "hexagonal"
+
+
+@pytest.mark.parametrize("saved", ["frame", "csv", "parquet", "npy"])
+def test_a_row_counter_and_an_id_do_not_change_the_clusters(blobs, tmp_path, saved):
+    table = pd.DataFrame(blobs[::10], columns=["paid", "acid", "b", "c", "d"])
+    clean, keyed = dn.NeuralGas(12).fit(table), table.assign(customer_id=np.arange(600) * 1000)
+    given = keyed if saved == "frame" else tmp_path / f"rows.{saved}"
+    keyed.to_csv(tmp_path / "rows.csv")  # with the index, under a blank heading
+    keyed.to_parquet(tmp_path / "rows.parquet")
+    np.save(tmp_path / "rows.npy", keyed.to_records())
+    with pytest.warns(UserWarning, match="identifiers.*'customer_id'"):
+        gas = dn.NeuralGas(12).fit(given)
+    np.testing.assert_array_equal(gas.cluster_centers_, clean.cluster_centers_)
+    np.testing.assert_array_equal(gas.predict(given), clean.labels_)
+    assert dn.NeuralGas(12, columns=["customer_id", "b"]).fit(given).cluster_centers_[:, 0].max() > 1e5
