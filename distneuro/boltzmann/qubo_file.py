@@ -7,7 +7,7 @@ import numpy as np
 
 from distneuro.boltzmann.conventions import BITS
 from distneuro.boltzmann.model import IsingModel
-from distneuro.engine.checkpoint import replacing
+from distneuro.engine.files import replacing
 
 OFFSET_COMMENT = "c distneuro offset"
 

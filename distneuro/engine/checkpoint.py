@@ -1,15 +1,13 @@
 """A snapshot, and its file: an .npz archive of arrays with a JSON header, never a pickle."""
 
 import json
-import os
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from distneuro.engine.files import replacing
 from distneuro.engine.state import State
 from distneuro.errors import InputError
 
@@ -27,20 +25,6 @@ class Snapshot(NamedTuple):
     history: State
     driver: State
     parts: list[State]
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_archive(path: Path, kind: str, version: int, content: State) -> None:

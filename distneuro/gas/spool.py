@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from distneuro.engine.checkpoint import replacing
+from distneuro.engine.files import replacing
 
 MOST_IN_MEMORY = 2**26
 _CHUNK = 2**22
