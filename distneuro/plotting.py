@@ -30,8 +30,23 @@ def label(ax: Any, title: str, x: str = "", y: str = "") -> None:
 @contextmanager
 def picture(path: Path, width: float = 7.0, height: float = 4.5) -> Iterator[Any]:
     """A figure that is saved as a PNG when the block ends. It needs no screen and leaves pyplot's state alone."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(width, height), dpi=110, layout="constrained")
     yield figure
-    figure.savefig(path, pil_kwargs={"compress_level": 3})
+    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis) if axis.get_scale() == "log"):
+        _plain_ticks(axis)
+    FigureCanvasAgg(figure).print_png(path, pil_kwargs={"compress_level": 3})  # `savefig` would draw it twice
+
+
+def _plain_ticks(axis: Any) -> None:
+    """Labels such as 0.02 and 500 on a logarithmic axis. Its powers and minor ticks would double the time to draw."""
+    from matplotlib import ticker
+
+    axis.set_minor_locator(ticker.NullLocator())
+    if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
+        low, high = sorted(axis.get_view_interval())
+        if high < 1000 * low:
+            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)) if high > 10 * low else ticker.AutoLocator())
+        axis.set_major_formatter("{x:g}")

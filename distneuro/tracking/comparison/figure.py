@@ -22,8 +22,6 @@ def draw(ranking: Ranking, path: Path) -> None:
         lines = _draw_success(success, ranking, groups, grid)
         if grid[-1] > 20 * grid[0]:
             progress.set_xscale("log")
-            progress.xaxis.set_major_formatter("{x:g}")
-            progress.xaxis.set_minor_formatter("")
         progress.set_xlim(grid[0], grid[-1])
         more = f"the best {len(groups)} of {len(ranking.groups)}" if len(groups) < len(ranking.groups) else None
         names = [f"{rank}. {group.label[:140]} (n = {len(group.trials)})" for rank, group in enumerate(groups, 1)]
@@ -57,7 +55,7 @@ def _draw_progress(ax: Any, ranking: Ranking, groups: list[Group], grid: np.ndar
         ax.set_yticks([0, *linear * 10 ** np.arange(np.log10(gaps.max() / linear))])
         ax.yaxis.set_major_formatter("{x:g}")
         ax.set_ylim(bottom=-0.3 * linear)
-        name = f"{name}: distance from {ranking.sign * best:.10g}"
+        name = f"{name}: how far {'below' if ranking.problem.maximise else 'above'} {ranking.sign * best:.10g}"
     else:
         ax.ticklabel_format(axis="y", useOffset=False)
     plotting.label(ax, f"{ranking.input_name[:50]}: median and middle half of the runs", ranking.cost, name)
