@@ -32,8 +32,11 @@ def split(words: Sequence[str], flags: Sequence[str] = ()) -> Arguments:
         elif override := _OVERRIDE.fullmatch(word):
             found.overrides[override[1]] = override[2]
         elif word.startswith("-"):
-            name = word.lstrip("-").partition("=")[0] or "key"
-            raise SettingError(f"There is no option {word.partition('=')[0]}. Settings are written {name}=VALUE.")
+            option = word.partition("=")[0]
+            name = option[2:] if option.startswith("--") else ""
+            raise SettingError(f"There is no option {option}. Settings are written {name or 'key'}=VALUE.")
+        elif word.startswith("="):
+            raise SettingError("Settings are written key=value, with no space around the `=`.")
         else:
             found.files.append(word)
     return found

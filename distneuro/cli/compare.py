@@ -21,8 +21,10 @@ def main(words: Sequence[str]) -> int:
         raise SettingError("Compare either folders, or what experiment= and filter= find in MLflow, but not both.")
     if arguments.files:
         found = sources.from_folders([Path(name).expanduser().absolute() for name in arguments.files])
+    elif isinstance(store := locate(keys.tracking.uri), Path) and not store.exists():
+        raise InputError(f"There is no MLflow store at {store}. Give tracking.uri=, or the runs' folders.")
     else:
-        found = sources.from_mlflow(locate(keys.tracking.uri), keys.experiment, keys.filter)
+        found = sources.from_mlflow(store, keys.experiment, keys.filter)
     if not found.trials:
         raise InputError(f"There is no finished run to compare in {found.title}.")
     parent = found.sweep

@@ -3,12 +3,13 @@
 import inspect
 import shutil
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from distneuro.cli.keys import Key, Shared, keys_of
+from distneuro.cli.keys import CHANGEABLE, Key, Shared, keys_of
 from distneuro.cli.tasks import PACKAGES, group, load_task
 from distneuro.launch.settings import LAUNCHES, USAGE
+from distneuro.settings import Settings
 from distneuro.tracking.record import as_text
 from distneuro.tracking.settings import Comparing, Viewing
 
@@ -30,15 +31,16 @@ def overview() -> str:
         _section("tasks", [(name, load_task(name).summary) for name in PACKAGES]),
         _section("commands", COMMANDS.items()),
         _keys("keys of every task", keys_of(Shared)),
+        "examples:\n"
+        "  distneuro tsp\n"
+        "  distneuro tsp cities.tsp stop.seconds=60\n"
+        "  distneuro tsp cities.tsp -m method=tempering,hybrid seed='range(10)' stop.seconds=2\n"
+        "  distneuro compare",
     )
 
 
 def of_task(name: str) -> str:
     task = load_task(name)
-    methods = [
-        _keys(f"method={kind.name}{' (the default)' * (kind is task.methods[0])}", keys_of(kind, "method."), kind)
-        for kind in task.methods
-    ]
     presets = [(f"preset={preset}", _first_comment(path)) for preset, path in group(task, "preset").items()]
     options = [
         ("-m, --multirun", "a sweep: a job for each combination of key=a,b or key='range(10)', and for each FILE"),
@@ -48,7 +50,7 @@ def of_task(name: str) -> str:
         f"usage: distneuro {name} [FILE] [-m] [key=value ...]",
         task.summary,
         _keys("keys (FILE is the key input)", keys_of(task.keys)),
-        *methods,
+        *_methods(task.methods),
         _section("presets", presets) if presets else "",
         _keys("keys of every task", keys_of(Shared)),
         _section("options", options),
@@ -56,7 +58,7 @@ def of_task(name: str) -> str:
 
 
 def of_command(name: str) -> str:
-    changeable = {key: about for key, about in keys_of(Shared).items() if key not in ("seed", "parts", "out", "preset")}
+    changeable = {key: about for key, about in keys_of(Shared).items() if key.startswith(CHANGEABLE)}
     usage, text, keys = {
         "resume": (
             "DIR [key=value ...]",
@@ -89,23 +91,42 @@ def _page(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def _methods(kinds: Sequence[type[Settings]]) -> Iterator[str]:
+    """A key that several methods share is explained once."""
+    explained: list[Key] = []
+    for kind in kinds:
+        keys = keys_of(kind, "method.")
+        own = {name: key for name, key in keys.items() if key not in explained}
+        text = _keys(f"method={kind.name}{' (the default)' * (kind is kinds[0])}", own, kind)
+        if shared := " ".join(_with_default(key) for key in keys.values() if key in explained):
+            text += "\n" + _row("as above:", shared)
+        explained += own.values()
+        yield text
+
+
+def _with_default(key: Key) -> str:
+    return f"{key.name}={'' if key.default is None else as_text(key.default)}"
+
+
 def _keys(title: str, keys: Mapping[str, Key], about: type | None = None) -> str:
     rows = []
     for key in keys.values():
         text, choices = key.rules.get("help", ""), key.rules.get("choices") or ()
         if not all(choice in text for choice in choices):
             text += f" ({' | '.join(choices)})"
-        rows.append((f"{key.name}={'' if key.default is None else as_text(key.default)}", text))
+        rows.append((_with_default(key), text))
     summary = (inspect.getdoc(about) or "").partition("\n")[0] if about else ""
     return _section(title, rows, summary)
 
 
 def _section(title: str, rows: Iterable[tuple[str, str]], summary: str = "") -> str:
     lines = textwrap.wrap(f"{title}: {summary}", _width(), subsequent_indent="  ")
-    for name, text in rows:
-        head = f"  {name}  ".ljust(_INDENT)
-        lines += textwrap.wrap(text, _width(), initial_indent=head, subsequent_indent=" " * _INDENT) or [head]
-    return "\n".join(lines)
+    return "\n".join([*lines, *(_row(name, text) for name, text in rows)])
+
+
+def _row(name: str, text: str) -> str:
+    head = f"  {name}  ".ljust(_INDENT)
+    return textwrap.fill(text, _width(), initial_indent=head, subsequent_indent=" " * _INDENT) or head
 
 
 def _first_comment(path: Path) -> str:

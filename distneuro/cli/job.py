@@ -8,6 +8,7 @@ from typing import NamedTuple
 from distneuro.cli.config import Config
 from distneuro.engine.loop import InterruptedRun, Run
 from distneuro.engine.method import Method
+from distneuro.engine.observer import Observer
 from distneuro.engine.placement import Placement
 from distneuro.engine.progress_bar import ProgressBar
 from distneuro.engine.result import Result
@@ -46,10 +47,10 @@ class Ending(NamedTuple):
 
 
 def run_job(
-    config: Config, method: Method, folder: Path, *, resume: bool, progress: bool, logger: MlflowLogger | None = None
+    config: Config, method: Method, folder: Path, *, resume: bool, progress: bool, logger: Observer | None = None
 ) -> Ending:
     keys = config.shared
-    keeper = RunFolder(folder, resume=resume, settings=stored_settings(config, folder))
+    keeper = RunFolder(folder, resume=resume, plots=keys.plots, settings=stored_settings(config, folder))
     observers = [*([ProgressBar()] if progress else []), keeper, *([logger] if logger else [])]
     placement = Placement(seed=keys.seed, workers=keys.workers, parts=keys.parts, address=keys.address)
     run = Run(method, placement, keys.stop, observers)

@@ -13,6 +13,8 @@ from distneuro.tracking.settings import Tracking
 
 S = TypeVar("S", bound=Settings)
 
+CHANGEABLE = ("stop.", "tracking.", "workers", "address")
+"""How the keys start that a resume may change."""
 _GUESSES = {
     "seed": ("random_state", "random_seed", "seeds"),
     "workers": ("n_jobs", "jobs", "threads", "cpus", "cores", "actors", "num_cpus"),
@@ -20,6 +22,7 @@ _GUESSES = {
     "stop.steps": ("iterations", "max_iter", "generations", "sweeps", "epochs", "passes"),
     "input": ("file", "path", "data", "instance"),
     "out": ("output", "output_dir", "dir", "folder", "hydra.run.dir", "hydra.sweep.dir"),
+    "plots": ("plot", "pictures", "figures"),
     "tracking.enabled": ("tracking", "mlflow"),
 }
 
@@ -28,6 +31,7 @@ _GUESSES = {
 class Output(Settings):
     out: str | None = setting(None, "the run folder, which must not hold a run; else a new one under outputs/")
     preset: str | None = setting(None, "a named set of keys, or your own YAML file; with `runs:` it is a sweep")
+    plots: bool = setting(True, "draw the run's pictures, which take most of a small run's time")
 
 
 @dataclass(frozen=True, kw_only=True)

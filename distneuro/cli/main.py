@@ -49,7 +49,16 @@ def main(words: Sequence[str] | None = None) -> int:
     return status
 
 
+class _NoPandas:
+    """No command needs pandas. Arrow and MLflow import it if they can, which takes 0.25 s."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The distneuro command runs without pandas.", name=name)
+
+
 def _tune_process() -> None:
+    sys.meta_path.insert(0, _NoPandas())
     gc.set_threshold(50_000)  # imports make many objects, and no garbage
     atexit.register(gc.freeze)  # nor is there any point in collecting them at the exit
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -60,7 +69,7 @@ def _dispatch(words: list[str]) -> int:
     if words[:1] == ["help"]:
         words = [*words[1:2], "--help"]
     name, rest = (words[0], words[1:]) if words else ("--help", [])
-    if name in _HELP or name == "--version":
+    if name in _HELP or name in ("--version", "version"):
         print(help_pages.overview() if name in _HELP else f"distneuro {distneuro.__version__}")
         return 0
     if name not in PACKAGES and name not in help_pages.COMMANDS:
@@ -77,6 +86,10 @@ def _unknown_command(name: str) -> SettingError:
     task = next((task for task, tried in GUESSES.items() if name.lower() in tried), None)
     if name in ("sweep", "multirun", "-m"):
         return SettingError("A sweep is written: distneuro TASK [FILE] -m key=a,b ...")
+    if os.path.lexists(name) and not task:
+        return SettingError(
+            f"The task comes before the file: distneuro TASK {name}. Choose from: {', '.join(PACKAGES)}."
+        )
     hint = f"Did you mean {task!r}?" if task else suggestion(name, [*PACKAGES, *help_pages.COMMANDS])
     return SettingError(f"The first word must be a task or a command, not {name!r}. {hint}")
 

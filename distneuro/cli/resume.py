@@ -8,7 +8,7 @@ from pathlib import Path
 from distneuro.cli.arguments import split
 from distneuro.cli.config import Config, config_of
 from distneuro.cli.job import INTERFACE, logger_for
-from distneuro.cli.keys import task_keys
+from distneuro.cli.keys import CHANGEABLE, task_keys
 from distneuro.cli.solve import shown, solve
 from distneuro.cli.sweep import Job, Sweep
 from distneuro.cli.tasks import load_task
@@ -18,8 +18,6 @@ from distneuro.tracking import locks, stored
 from distneuro.tracking.record import Record
 
 log = logging.getLogger(__name__)
-
-CHANGEABLE = ("stop.", "tracking.", "workers", "address")
 
 
 def main(words: Sequence[str]) -> int:
@@ -31,7 +29,7 @@ def main(words: Sequence[str]) -> int:
     if (folder / stored.SWEEP).exists():
         return _resume_sweep(folder, arguments.overrides)
     if not (folder / stored.CONFIG).exists():
-        raise InputError(f"{arguments.files[0]} is not a run folder: it has no {stored.CONFIG} and no {stored.SWEEP}.")
+        raise _not_a_run(folder)
     config = _config(stored.read_config(folder)[1], folder, arguments.overrides)
     logger = logger_for(config)  # MLflow is imported while the input is read
     with locks.claimed(folder):
@@ -44,6 +42,14 @@ def main(words: Sequence[str]) -> int:
             print(*result["summary"], f"run folder: {shown(folder)}", sep="\n")
             return 0
     return solve(config, config.prepare(), folder, resume=True)
+
+
+def _not_a_run(folder: Path) -> InputError:
+    if not folder.is_dir():
+        return InputError(f"There is no folder {shown(folder)}.")
+    latest = max(filter(stored.holds_a_run, folder.iterdir()), default=None)
+    hint = f"Did you mean {shown(latest)}?" if latest else f"It has no {stored.CONFIG} and no {stored.SWEEP}."
+    return InputError(f"{shown(folder)} is not a run folder. {hint}")
 
 
 def _resume_sweep(folder: Path, overrides: Mapping[str, str]) -> int:

@@ -1,14 +1,22 @@
 """A sweep's job on a Ray actor, whose machine may not see the sweep's folder."""
 
+import logging
+import sys
 import tempfile
+import time
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import NamedTuple
 
 from distneuro.cli.config import Config
 from distneuro.cli.job import run_job
-from distneuro.engine.checkpoint import replacing
+from distneuro.engine.files import replacing
+from distneuro.engine.loop import Run
 from distneuro.engine.method import Method
-from distneuro.tracking import stored
+from distneuro.engine.observer import Observer
+from distneuro.engine.side_by_side import Mailbox
+from distneuro.tracking import logger, stored
+from distneuro.tracking.record import subject_of
 
 Files = dict[str, bytes]
 
@@ -21,29 +29,61 @@ class Shipment(NamedTuple):
     """Or why the input could not be read."""
     folder: Path
     files: Files
+    news_every: float
+
+
+class Delivery(NamedTuple):
+    files: Files
+    """The job's folder, if the worker could not see it."""
+    warnings: list[str]
+    """Nobody reads a worker's stderr."""
+
+
+class Reporter(Observer):
+    """Posts what the driver needs for `MlflowLogger.log_news`. A worker may not be able to reach the store."""
+
+    def __init__(self, mailbox: Mailbox, interval: float) -> None:
+        self._mailbox, self._interval = mailbox, interval
+
+    def on_start(self, run: Run) -> None:
+        self._subject, self._due = subject_of(run), time.monotonic() + self._interval
+
+    def on_round(self, run: Run) -> None:
+        if time.monotonic() >= self._due:
+            self._mailbox.post((self._subject, run.history.rows[:-1]))  # the last may yet be thinned out
+            self._due = time.monotonic() + self._interval
 
 
 def shipment(config: Config, folder: Path) -> Shipment:
     try:
-        return Shipment(config, config.prepare(), folder, pack(folder))
+        return Shipment(config, config.prepare(), folder, pack(folder), logger.SEND_EVERY)
     except Exception as error:
-        return Shipment(config, error, folder, {})
+        return Shipment(config, error, folder, {}, logger.SEND_EVERY)
 
 
-def run_shipped(job: Shipment, attempt: int) -> Files:
+def run_shipped(job: Shipment, mailbox: Mailbox) -> Delivery:
+    log, warnings = logging.getLogger("distneuro"), BufferingHandler(sys.maxsize)
+    warnings.setLevel(logging.WARNING)
+    log.addHandler(warnings)
+    try:
+        return Delivery(_run(job, mailbox), [record.getMessage() for record in warnings.buffer])
+    finally:
+        log.removeHandler(warnings)
+
+
+def _run(job: Shipment, mailbox: Mailbox) -> Files:
     """Run in the job's own folder if it is in sight. If not, run in a copy, and return that copy's files."""
     if isinstance(job.method, Exception):
         raise job.method
+    reporter = Reporter(mailbox, job.news_every) if job.config.shared.tracking.enabled else None
     with tempfile.TemporaryDirectory() as scratch:
         unpack(job.files, copy := Path(scratch))
-        shared = (job.folder / stored.CONFIG).exists() and stored.read_config(job.folder)[0] == stored.read_config(
-            copy
-        )[0]
-        run_job(job.config, job.method, job.folder if shared else copy, resume=True, progress=False)
+        about = stored.read_config(copy)[0]
+        shared = (job.folder / stored.CONFIG).exists() and stored.read_config(job.folder)[0] == about
+        run_job(job.config, job.method, job.folder if shared else copy, resume=True, progress=False, logger=reporter)
         if shared:
             return {}
-        about, settings = stored.read_config(copy)
-        stored.write_config(copy, about, {**settings, "out": str(job.folder)})
+        stored.write_config(copy, about, {**stored.read_config(copy)[1], "out": str(job.folder)})
         return pack(copy)
 
 

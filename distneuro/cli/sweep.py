@@ -8,7 +8,7 @@ import shlex
 import sys
 from collections import deque
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,18 +17,20 @@ from distneuro.cli.job import logger_for, run_job, stored_settings
 from distneuro.cli.side_job import run_shipped, shipment, unpack
 from distneuro.cli.solve import shown
 from distneuro.engine.cpus import usable_cpus
+from distneuro.engine.side_by_side import News, side_by_side
 from distneuro.engine.stop import Stop
 from distneuro.engine.workers import RAY_START_SECONDS
 from distneuro.errors import InputError, UserError
+from distneuro.tables.text import file_stem
 from distneuro.tracking import locks, stored
 from distneuro.tracking.folder import new_about, occupied
-from distneuro.tracking.logger import sweep_record
+from distneuro.tracking.logger import MlflowLogger, sweep_record
 from distneuro.tracking.record import SIGNALLED, Record, label_of, public, run_name, varied_keys
 
 log = logging.getLogger(__name__)
 
-JOB_OVERHEAD_SECONDS = 0.4
-"""Reading the input, and drawing the plots."""
+JOB_SECONDS, PLOT_SECONDS = 0.02, 0.3
+"""What a worker takes off the driver besides the search: writing a job's folder, and drawing its pictures."""
 
 
 class Job(NamedTuple):
@@ -38,12 +40,17 @@ class Job(NamedTuple):
     files: dict[str, str]
     """By key, the hash of each file that it reads, from when the sweep began."""
 
+    @property
+    def key(self) -> str:
+        """Names its run, once its folder is made."""
+        return stored.read_config(self.folder)[0]["key"]
+
 
 def start_sweep(configs: Sequence[Config], folder: Path | None) -> int:
     _refuse_if_no_job_can_start(configs)
     values = [config.values() for config in configs]
     varied = varied_keys(values)
-    files = {Path(each["input"]).name for each in values if each.get("input")}
+    files = {file_stem(each["input"]) for each in values if each.get("input")}
     subject = f"{configs[0].task.name} {files.pop() if len(files) == 1 else ''}".strip()
     folder = folder or stored.new_folder(f"sweep {subject}")
     jobs = []
@@ -75,6 +82,9 @@ class Sweep:
                     raise InputError(f"{job.config.paths()[key]} has changed since the sweep began. Restore it.")
         self._write_plan()
         config, self._finished = self.jobs[0].config, sum(done)
+        if missing:
+            watch = "; `distneuro ui` shows them as they run" * config.shared.tracking.enabled
+            log.info("Running %d of %d jobs in %s%s.", len(missing), len(done), shown(self.folder), watch)
         record = sweep_record(config.shared.tracking, config.task.name, self.folder, self.about, self.name, len(done))
         try:
             with redirect_stdout(sys.stderr), record as errors:
@@ -97,30 +107,36 @@ class Sweep:
         stored.write_document(self.folder / stored.SWEEP, {"run": self.about, "name": self.name, "jobs": jobs})
 
     def _side_by_side_pays(self, jobs: Sequence[Job]) -> bool:
-        keys = jobs[0].config.shared
-        on_cluster, at_once = bool(keys.address or os.environ.get("RAY_ADDRESS")), min(usable_cpus(), len(jobs))
+        keys, at_once = jobs[0].config.shared, min(usable_cpus(), len(jobs))
+        on_cluster = (keys.address or os.environ.get("RAY_ADDRESS") or "local") != "local"
         if not (on_cluster or at_once > 1) or any(job.config.shared.workers != "auto" for job in jobs):
             return False
         usual = sum(self._seconds) / max(1, len(self._seconds))
         stops = [job.config.shared.stop for job in jobs]
         expected = sum(stop.seconds if stop.seconds and stop == Stop(seconds=stop.seconds) else usual for stop in stops)
-        expected += JOB_OVERHEAD_SECONDS * len(jobs)
+        expected += (JOB_SECONDS + PLOT_SECONDS * keys.plots) * len(jobs)
         return on_cluster or expected * (1 - 1 / at_once) > RAY_START_SECONDS
 
     def _open(self, job: Job) -> Config:
-        """Make the job's folder, so that even one that cannot start has a record; return what it runs with."""
+        """Make the job's folder and MLflow run, so that even one that cannot start has a record; return its keys."""
         config = job.config.changed({"workers": 0}) if job.config.shared.workers == "auto" else job.config
+        settings = public(stored_settings(config, job.folder))
         if not (job.folder / stored.CONFIG).exists():
             job.folder.mkdir(exist_ok=True)
-            stored.write_config(job.folder, new_about(), public(stored_settings(config, job.folder)))
+            stored.write_config(job.folder, new_about(), settings)
+        if logger := self._logger(job):
+            with suppress(UserError):  # a damaged config.yaml, with which the job itself then fails
+                logger.log_start(job.key, settings)
         return config
 
+    def _logger(self, job: Job) -> MlflowLogger | None:
+        return logger_for(job.config, job.name, self.about["key"])
+
     def _run_here(self, job: Job) -> None:
-        config, logger = self._open(job), logger_for(job.config, job.name, self.about["key"])
+        config, progress = self._open(job), sys.stderr.isatty()
         try:
-            ending = run_job(
-                config, config.prepare(), job.folder, resume=True, progress=sys.stderr.isatty(), logger=logger
-            )
+            method = config.prepare()
+            ending = run_job(config, method, job.folder, resume=True, progress=progress, logger=self._logger(job))
         except Exception as error:
             self._fail(job, error)
             return
@@ -129,19 +145,25 @@ class Sweep:
             raise SystemExit(ending.status)
 
     def _run_side_by_side(self, jobs: Sequence[Job]) -> None:
-        from distneuro.engine.side_by_side import side_by_side
-
         shipments = (shipment(self._open(job), job.folder) for job in jobs)  # each is read when an actor is free
         for index, value in side_by_side(run_shipped, shipments, len(jobs), jobs[0].config.shared.address):
-            if isinstance(value, Exception):
-                self._fail(jobs[index], value)
-            elif not isinstance(value, BaseException):
-                unpack(value, jobs[index].folder)
-                self._log(jobs[index])
-                self._note(jobs[index])
+            job = jobs[index]
+            if isinstance(value, News):
+                if logger := self._logger(job):
+                    logger.log_news(job.key, *value.content)
+            elif isinstance(value, Exception):
+                self._fail(job, value)
+            elif isinstance(value, BaseException):  # a signal before its first round
+                self._log(job)
+            else:
+                for warning in value.warnings:
+                    log.warning("%s: %s", job.name, warning)
+                unpack(value.files, job.folder)
+                self._log(job)
+                self._note(job)
 
     def _log(self, job: Job, error: str | None = None) -> None:
-        if logger := logger_for(job.config, job.name, self.about["key"]):
+        if logger := self._logger(job):
             try:
                 logger.log_folder(job.folder, error)
             except UserError as damage:
@@ -192,7 +214,7 @@ def _refuse_if_no_job_can_start(configs: Sequence[Config]) -> None:
 
 def _job_name(values: Record, varied: Sequence[str]) -> str:
     label = label_of(values, [key for key in varied if key not in ("input", "seed")])
-    return run_name(label, values["seed"], Path(values["input"] or "example").stem if "input" in varied else None)
+    return run_name(label, values["seed"], file_stem(values["input"] or "example") if "input" in varied else None)
 
 
 def _hashes(config: Config) -> dict[str, str]:

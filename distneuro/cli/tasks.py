@@ -4,6 +4,7 @@ import importlib
 from pathlib import Path
 
 from distneuro.errors import SettingError, suggestion
+from distneuro.launch.settings import shipped
 from distneuro.settings import Task
 
 PACKAGES = {
@@ -20,10 +21,7 @@ GUESSES = {
     "evolve": ("ga", "genetic", "neuroevolution", "train", "xor", "network"),
     "gas": ("som", "kohonen", "kmeans", "k-means", "neural-gas", "neural_gas", "neuralgas", "cluster", "vq"),
 }
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-"""Inside the package in a wheel, and beside it in a checkout."""
+CONF = shipped("conf")
 
 
 def load_task(name: str) -> Task:

@@ -14,7 +14,8 @@ from distneuro.tracking.store import opened
 def main(words: Sequence[str]) -> int:
     arguments = split(words)
     if arguments.files:
-        raise SettingError(f"ui takes only keys. For another store, write tracking.uri={arguments.files[0]}.")
+        key = "port" if arguments.files[0].isdecimal() else "tracking.uri"
+        raise SettingError(f"ui takes only keys. Did you mean {key}={arguments.files[0]}?")
     keys = build(Viewing, single_values(arguments.overrides, keys_of(Viewing)))
     location = locate(keys.tracking.uri)
     if isinstance(location, str) and location.startswith(("http", "databricks")):

@@ -40,12 +40,17 @@ def values_of(key: Key, typed: Typed, sweep: bool) -> list[Any]:
     if item is str:
         return [[_text(key, name) for name in _names(each)] for each in _lists(typed)]
     if item or int in kinds or float in kinds:
+        if int in kinds and str not in kinds and (span := re.fullmatch(r"(\d{1,18})(?:-|:|\.\.)(\d{1,18})", typed)):
+            hint = f"-m {key.name}='range({span[1]},{int(span[2]) + 1})'"
+            raise SettingError(f"{key.name} must be a whole number, not {typed!r}. To sweep over these: {hint}")
         values = _by_grammar(key, typed)
         if str in kinds and not key.rules.get("choices") and any(isinstance(value, str) for value in values):
             return [_text(key, typed)]
         return [values] if item and len(values) > 1 and not any(isinstance(v, list) for v in values) else values
     whole = not sweep or key.name in NEVER_SWEPT or (key.rules.get("path") and os.path.lexists(_text(key, typed)))
     texts = [typed] if whole else _names(re.sub(r"^choice\((.*)\)$", r"\1", typed))
+    if "" in texts:
+        raise SettingError(f"{key.name}={typed} has an empty value. Write the values with no space after a comma.")
     if bool in kinds:
         return [None if text == "null" else _TRUTH.get(text.lower(), text) for text in texts]
     return [_text(key, text) for text in texts]

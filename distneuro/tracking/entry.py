@@ -29,7 +29,7 @@ class Entry:
         self.name = self.experiment = ""
         self.settings: Record = {}
         self.subject: Record = {}
-        """As `record.subject_of` gives it; empty for a sweep, and for a job that could not start."""
+        """As `record.subject_of` gives it; empty for a sweep, and for a job that has not reported yet."""
         self.tags: dict[str, str] = {}
         self.outcome: Record | None = None
         self.folder = ""
@@ -51,6 +51,7 @@ class Entry:
             self._attach(store)
         if self._whole:
             return
+        self._write_dataset(store)
         self._write_metrics(store)
         self._attached = True
         if self.status != "RUNNING":
@@ -67,7 +68,7 @@ class Entry:
 
     def _attach(self, store: Store) -> None:
         """Find the run by its key, or create it; and log what is known at its start."""
-        from mlflow.entities import Dataset, DatasetInput, Param
+        from mlflow.entities import Param
 
         if not self._lock:  # a killed driver's scribe may still be closing this run
             with suppress(OSError):
@@ -75,7 +76,6 @@ class Entry:
         if self.parent and not self.parent.run_id:
             self.parent.write(store)
         client, experiment = store.client, store.experiment(self.experiment)
-        self.tags = {**self._first_tags(), **self.tags}
         self._logged: set[int] = set()
         if run := store.find([experiment], self.key):
             closed = run.info.status == "FINISHED" and run.data.tags.get(_UPLOADED) == "true"
@@ -95,13 +95,19 @@ class Entry:
                 self.tags[RESUMED + key] = values[key]
         if params := [Param(key, value) for key, value in values.items() if key not in run.data.params]:
             client.log_batch(self.run_id, params=params)
-        if self.subject and not (run.inputs and run.inputs.dataset_inputs):
+        self._has_dataset = bool(run.inputs and run.inputs.dataset_inputs)
+
+    def _write_dataset(self, store: Store) -> None:
+        from mlflow.entities import Dataset, DatasetInput
+
+        if self.subject and not self._has_dataset:
             name, source = self.subject["input_name"][:500], self.settings.get("input")
             kind, origin = ("local", {"uri": source}) if source else ("code", {"tags": {}})
             dataset = Dataset(name, self.subject["input_hash"][:36], kind, json.dumps(origin))
-            client.log_inputs(self.run_id, [DatasetInput(dataset)])
+            store.client.log_inputs(self.run_id, [DatasetInput(dataset)])
+            self._has_dataset = True
 
-    def _first_tags(self) -> dict[str, str]:
+    def _usual_tags(self) -> dict[str, str]:
         facts = {name: value for name, value in self.subject.items() if name not in ("environment", "method", "seed")}
         tags = {name: as_text(value) for name, value in facts.items()} | self.subject.get("environment", {})
         tags |= {KIND: "run", _UPLOADED: "false", "mlflow.source.name": "distneuro", "mlflow.source.type": "LOCAL"}
@@ -129,12 +135,13 @@ class Entry:
             end, details = self._time(self.outcome), metrics.of_details(self.outcome["details"])
             points += [Metric(name, value, end, step) for name, value, step in details]
             self.tags |= {name: as_text(self.outcome[name]) for name in ("stopped_by", "workers", "parts")}
-        tags = [RunTag(key, value[:_LONGEST_VALUE]) for key, value in self.tags.items() - self._sent_tags.items()]
+        wanted = self._usual_tags() | self.tags
+        tags = [RunTag(key, value[:_LONGEST_VALUE]) for key, value in wanted.items() - self._sent_tags.items()]
         if points or tags:
             store.client.log_batch(self.run_id, metrics=points, tags=tags)
         if self.status == "FINISHED" and "error" in self._sent_tags:
             store.client.delete_tag(self.run_id, "error")
-        self._sent_tags |= self.tags
+        self._sent_tags |= wanted
         self._logged |= rows.keys()
         self._rows, self.outcome = {}, None
 

@@ -29,14 +29,20 @@ class RunFolder(Observer):
     """Keeps a run's settings, checkpoints, result, solution and plots in the folder `path`.
 
     A folder that holds a run is refused, unless `resume` is set: then the run carries on from its last good
-    checkpoint, or starts if there is none. `settings` are stored and logged beside the run's own.
+    checkpoint, or starts if there is none. `plots=False` draws nothing. `settings` are stored and logged beside the
+    run's own.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], *, resume: bool = False, settings: Mapping[str, Any] | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        resume: bool = False,
+        plots: bool = True,
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.path = Path(path).expanduser().absolute()
-        self.resume, self.settings = resume, dict(settings or {})
+        self.resume, self.plots, self.settings = resume, plots, dict(settings or {})
         if taken := self.settings.keys() & {VERSION, "run"}:
             raise SettingError(f"config.yaml has its own use for {taken.pop()!r}. Give that setting another name.")
         self.about: Record = {}
@@ -86,7 +92,7 @@ class RunFolder(Observer):
             reason = error.strerror or error
             raise OSError(f"Cannot write the result into {self.path}: {reason}. Mend that, then resume.") from error
         try:
-            files += self._put(result.save_plots)
+            files += self._put(result.save_plots) if self.plots else []
         except Exception as error:  # the result is safe, and a picture is not worth failing for
             log.warning("The plots could not be written: %s", error)
         self._write_result({**(self.stored_result or {}), "files": files, "whole": True})

@@ -1,4 +1,4 @@
-"""Logging a run to MLflow: while it goes, or afterwards from its folder."""
+"""Logging a run to MLflow: while it goes, here or elsewhere, or afterwards from its folder."""
 
 import os
 import time
@@ -87,6 +87,14 @@ class MlflowLogger(Observer):
             update |= _artifacts(self._folder.path, self._folder.stored_result)
         self._recorder.ask(key, **update)
 
+    def log_start(self, key: str, settings: Record) -> None:
+        """Show a run that is about to start. This waits, so that MLflow's work takes no CPU from the run."""
+        self._recorder.ask(key, **self._opening(settings, {}))
+
+    def log_news(self, key: str, subject: Record, rows: list[Record]) -> None:
+        """Add the history so far of a run that `log_start` has shown, and that goes on elsewhere."""
+        self._recorder.ask(key, subject=subject, rows=rows)
+
     def log_folder(self, folder: Path, error: str | None = None) -> None:
         """Log what MLflow lacks of a run that is not going: it ran elsewhere, or the store was out of reach."""
         about, settings = stored.read_config(folder)
@@ -101,7 +109,7 @@ class MlflowLogger(Observer):
         self._recorder.ask(key, status=status, tags={"error": error} if error else {}, **_artifacts(folder, result))
 
     def _opening(self, settings: Record, subject: Record) -> Record:
-        places = ("tracking", "interface", "out")  # as parameters, they would show as differences between runs
+        places = ("tracking", "interface", "out", "plots")  # as parameters, they would show as differences between runs
         return {
             "name": self._name or run_name(settings["method"], settings["seed"], subject.get("input_name")),
             "experiment": self._tracking.experiment_for(settings["task"]),
@@ -112,7 +120,7 @@ class MlflowLogger(Observer):
         }
 
     def _unsent(self, rows: list[Record]) -> list[Record]:
-        new = [{name: float(value) for name, value in row.items()} for row in rows if row["round"] > self._sent]
+        new = [row for row in rows if row["round"] > self._sent]
         self._sent = int(new[-1]["round"]) if new else self._sent
         return new
 
@@ -129,7 +137,7 @@ def sweep_record(
     recorder, status = recorder_for(locate(tracking.uri)), "KILLED"
     settings, tags = {"task": task, "jobs": jobs}, {KIND: "sweep", "folder": str(folder)}
     opening = {"name": name, "experiment": tracking.experiment_for(task), "settings": settings, "tags": tags}
-    recorder.ask(about["key"], **opening)  # MLflow's start must not take a CPU from the first job
+    recorder.tell(about["key"], **opening)
     try:
         yield errors
         status = "FAILED" if errors else "FINISHED"

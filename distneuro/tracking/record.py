@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 SIGNALLED = ("interrupt", "terminate")
-NEVER_SWEPT = ("out", "preset", "address", "tracking.uri", "tracking.experiment", "tracking.enabled")
-"""Keys that say where a run is and not what it does."""
+NEVER_SWEPT = ("out", "preset", "plots", "address", "tracking.uri", "tracking.experiment", "tracking.enabled")
+"""Keys that say where a run is and how it is kept, and not what it does."""
 VERSION = "format_version"
 RESERVED = (VERSION, "run", "task", "interface")
 """What config.yaml holds besides settings."""

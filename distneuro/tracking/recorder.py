@@ -15,6 +15,8 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
+from distneuro.engine.cache import cache_root
+from distneuro.tracking.record import plain
 from distneuro.tracking.settings import without_secrets
 
 log = logging.getLogger(__name__)
@@ -34,13 +36,18 @@ class Recorder:
         self._complaint: str | None = None
         self._pipe, far_end = Pipe()
         search_path = filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])])
+        environment = {
+            "PYTHONPATH": os.pathsep.join(search_path),
+            "DISTNEURO_CACHE": str(cache_root()),
+            "OPENBLAS_NUM_THREADS": "1",
+        }
         with far_end:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "distneuro.tracking.scribe"],
                 stdin=far_end.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(search_path), "OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | environment,
                 start_new_session=True,
             )
         self._pipe.send(store)
@@ -49,14 +56,14 @@ class Recorder:
     def tell(self, key: str, **update: Any) -> None:
         """Never waits, and never fails."""
         with self._lock, suppress(OSError):
-            self._pipe.send((key, update, None))
+            self._pipe.send((key, plain(update), None))
 
     def ask(self, key: str, **update: Any) -> str | None:
         """Wait until the store has everything, and return MLflow's id of the run. A failure is only a warning."""
         with self._lock:
             self._tickets += 1
             try:
-                self._pipe.send((key, update, self._tickets))
+                self._pipe.send((key, plain(update), self._tickets))
                 run_id, complaint = self._answer()
             except (OSError, EOFError) as error:
                 run_id, complaint = None, str(error) or "the logging process ended"

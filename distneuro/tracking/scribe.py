@@ -80,8 +80,8 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     pipe, inbox = Connection(0), queue.SimpleQueue[Any]()
     scribe = Scribe(location := pipe.recv())
-    if isinstance(location, Path):
-        sys.modules["pandas"] = None  # type: ignore[assignment]  # MLflow imports it if it can, and logs without it
+    if isinstance(location, Path):  # MLflow imports these if it can, and logs without them 0.5 s sooner
+        sys.modules.update(dict.fromkeys(("numpy", "pandas", "pyarrow")))  # type: ignore[arg-type]
     threading.Thread(target=_listen, args=(pipe, inbox), daemon=True).start()
     gc.set_threshold(200_000)  # importing MLflow makes many objects, and no garbage
     import_mlflow()

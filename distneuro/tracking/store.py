@@ -13,6 +13,8 @@ from typing import Any
 from urllib.parse import quote
 
 from distneuro.engine import locks
+from distneuro.engine.cache import cache_root
+from distneuro.engine.files import replacing
 from distneuro.errors import InputError, UserError
 from distneuro.tracking.settings import brief, without_secrets
 
@@ -84,7 +86,7 @@ class Store:
     def _new_experiment(self, name: str) -> Any:
         from mlflow.exceptions import MlflowException
 
-        artifacts = (self._location.parent / "artifacts").as_uri() if isinstance(self._location, Path) else None
+        artifacts = _artifacts_beside(self._location) if isinstance(self._location, Path) else None
         try:
             # The tag opens the UI on the table of runs, and not on its pages for language models.
             self.client.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
@@ -144,17 +146,35 @@ def _can_lock(path: Path) -> bool:
 
 
 def _create(path: Path) -> None:
-    """MLflow's own first use breaks when runs start together or one is interrupted. This is all or nothing."""
+    """MLflow's own first use breaks when runs start together or one is interrupted, and takes a second."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    model = cache_root() / f"mlflow-{import_mlflow().__version__}.db"
+    with suppress(OSError):  # a full disk
+        _write_once(model, _empty_store)
+
+    def copy() -> bytes:
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+            database.deserialize(model.read_bytes() if model.exists() else _empty_store())
+            database.execute(  # of the experiment "Default"
+                "UPDATE experiments SET artifact_location = ?1, creation_time = ?2, last_update_time = ?2",
+                (_artifacts_beside(path), round(1000 * time.time())),
+            )
+            database.execute("VACUUM")  # the old row names the folder in which the model was made
+            return database.serialize()
+
+    _write_once(path, copy)
+
+
+def _artifacts_beside(path: Path) -> str:
+    return (path.parent / "artifacts").as_uri()
+
+
+def _write_once(path: Path, content: Callable[[], bytes]) -> None:
     lock = locks.acquire(path.with_name(f".{path.name}.creating"), 100.0)
     try:
         if not path.exists():
-            draft = path.with_name(f".{path.name}.draft")
-            with draft.open("wb") as file:
-                file.write(_empty_store())
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            with replacing(path) as file:
+                file.write(content())
     finally:
         lock.release()
 

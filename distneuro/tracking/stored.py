@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from distneuro.engine.checkpoint import replacing
+from distneuro.engine.files import replacing
 from distneuro.engine.stop import Progress, Stop
 from distneuro.errors import InputError
 from distneuro.tracking.record import SIGNALLED, VERSION, Record, flattened, nested

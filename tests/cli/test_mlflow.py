@@ -156,6 +156,17 @@ def test_runs_that_start_together_share_a_new_store(start, here):
     assert {path.name for path in here.iterdir()} == {"outputs", store.parent.name}
 
 
+def test_a_new_store_is_a_copy_that_does_not_name_the_first_ones_folder(here, monkeypatch):
+    monkeypatch.setattr("distneuro.tracking.store.cache_root", lambda: here)
+    (first := here / "secret-project").mkdir()
+    monkeypatch.chdir(first)
+    Store(first / "mlflow.db")
+    monkeypatch.setattr("distneuro.tracking.store._empty_store", None)
+    second = Store(here / "second" / "mlflow.db")
+    assert [each.artifact_location for each in second.experiments()] == [(here / "second" / "artifacts").as_uri()]
+    assert b"secret-project" not in (here / "second" / "mlflow.db").read_bytes()
+
+
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs Linux's x86-64 calls")
 def test_a_file_system_without_locks_costs_neither_the_run_nor_its_record(start, until, here, result_of):
     script = "import sqlite3; sqlite3.connect('plain.db').execute('CREATE TABLE a (b)')"

@@ -261,3 +261,9 @@ def test_a_folder_of_format_1_resumes(cli, undisturbed):
     assert "has finished" in cli("resume", "run").err
     assert "round 9," in cli("resume", "run", "stop.rounds=20").err
     assert course("run") == undisturbed
+
+
+def test_without_plots_a_run_draws_nothing_and_is_still_finished(cli, result_of):
+    assert cli("toy", "plots=false", "tracking.enabled=false", "out=run").status == 0
+    assert result_of("run")["files"] == ["best.txt", "history.csv"]
+    assert "has finished" in cli("resume", "run").err

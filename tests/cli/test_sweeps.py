@@ -9,7 +9,9 @@ import pytest
 from distneuro.cli import side_job, sweep
 from distneuro.cli.arguments import split
 from distneuro.cli.compose import configs_of
+from distneuro.engine import locks
 from distneuro.engine.cpus import usable_cpus
+from distneuro.engine.side_by_side import Mailbox
 from distneuro.tracking import stored
 from distneuro.tracking.folder import new_about
 from tests.cli.toy.command import Drawn
@@ -35,7 +37,7 @@ def family(runs):
 
 @pytest.mark.parametrize("workers", ["0", pytest.param("auto", marks=needs_two_cpus)])
 def test_a_failed_job_spoils_no_other_and_a_resume_does_only_that(workers, cli, logged, monkeypatch, result_of):
-    monkeypatch.setattr(sweep, "RAY_START_SECONDS", 0.0)
+    monkeypatch.setattr(sweep.Sweep, "_side_by_side_pays", lambda *_: workers == "auto")
     Path("faulty").touch()
     ended = cli("toy", "-m", "seed=range(4)", "fail_seed=1", f"workers={workers}", "out=sweep")
     assert (ended.status, ended.out) == (1, "3 of 4 jobs finished, 1 failed\nsweep folder: sweep\n")
@@ -45,7 +47,10 @@ def test_a_failed_job_spoils_no_other_and_a_resume_does_only_that(workers, cli, 
 
     Path("faulty").unlink()
     before = results("sweep")
-    assert cli("resume", "sweep").status == 0
+    for path in Path("sweep").glob("1_*"):
+        (path / "checkpoint.npz").write_text("damaged")
+    ended = cli("resume", "sweep")
+    assert (ended.status, "checkpoint.npz is damaged" in ended.err) == (0, True)
     assert results("sweep").items() > before.items()
     assert family(logged()) == ("FINISHED", [(name, "FINISHED") for name, _ in statuses])
     ids = {run.info.run_id: run.data.metrics.get("objective") for run in logged()}
@@ -74,30 +79,42 @@ def test_a_preset_makes_a_sweep_that_a_larger_stop_extends(cli, logged, result_o
 
 
 @needs_two_cpus
-def test_jobs_run_at_once_and_sigterm_keeps_each_ones_checkpoint(cli, start, until, logged, result_of):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+def test_running_jobs_show_their_curves_and_a_resume_mends_a_killed_sweep(
+    ending, cli, start, until, logged, store, result_of
+):
     Path("paused").touch()
-    process = start("toy", "-m", "seed=range(3)", "pause_at=3", "delay=0.02", "stop.seconds=1000", "out=sweep")
-    until(lambda: Path("waiting0").exists() and Path("waiting1").exists())
+    process = start("toy", "-m", "seed=range(2)", "pause_at=4", "delay=0.02", "stop.seconds=1000", "out=sweep")
+    until(lambda: [run.data.metrics.get("rounds") for run in logged()].count(2) == 2)
+    assert family(logged()) == ("RUNNING", [("few seed=0", "RUNNING"), ("few seed=1", "RUNNING")])
     assert "still going" in cli("resume", "sweep").err
-    os.kill(process.pid, signal.SIGTERM)
-    Path("paused").unlink()
-    assert "distneuro resume sweep" in process.communicate()[1]
-    assert process.returncode == 143
-    assert {result_of(Path("sweep", job))["stopped_by"] for job in results("sweep")} == {"terminate"}
-    assert family(logged())[0] == "KILLED"
-    assert cli("resume", "sweep", "stop.rounds=5", "workers=0").status == 0
-    assert family(logged()) == ("FINISHED", [(f"few seed={seed}", "FINISHED") for seed in range(3)])
+    os.kill(process.pid, ending)
+    if ending == signal.SIGTERM:
+        Path("paused").unlink()
+        assert "distneuro resume sweep" in process.communicate()[1]
+        assert process.returncode == 143
+        assert {result_of(Path("sweep", job))["stopped_by"] for job in results("sweep")} == {"terminate"}
+    until(lambda: {run.info.status for run in logged()} == {"KILLED"})
+    for job in Path("sweep").glob("*_few_*"):
+        locks.acquire(job / ".lock", 180).release()  # the actors end soon after their driver
+
+    Path("paused").unlink(missing_ok=True)
+    rounds = 2 + max([4, *(result_of(Path("sweep", job))["rounds"] for job in results("sweep"))])
+    assert cli("resume", "sweep", f"stop.rounds={rounds}", "workers=0").status == 0
+    assert family(logged()) == ("FINISHED", [("few seed=0", "FINISHED"), ("few seed=1", "FINISHED")])
+    for run in (run for run in logged() if run.data.metrics):
+        steps = [point.step for point in store.client.get_metric_history(run.info.run_id, "objective")]
+        assert sorted(steps) == list(range(1, rounds + 1))
+        assert [each.dataset.name for each in run.inputs.dataset_inputs] == ["unit"]
 
 
 def test_a_worker_that_cannot_see_the_folder_sends_its_files_back(here, result_of):
-    (config,) = configs_of(TASK, split(["workers=0", "stop.rounds=4"]))
+    (config,) = configs_of(TASK, split(["workers=0", "tracking.enabled=false"]))
     (home := here / "job").mkdir()
     stored.write_config(home, new_about(), {"task": "toy", "method": "few"})
     for rounds in (4, 7):
-        job = side_job.Shipment(
-            config.changed({"stop.rounds": rounds}), config.prepare(), here / "unseen", side_job.pack(home)
-        )
-        side_job.unpack(side_job.run_shipped(job, 0), home)
+        job = side_job.shipment(config.changed({"stop.rounds": rounds}), home)._replace(folder=here / "unseen")
+        side_job.unpack(side_job.run_shipped(job, Mailbox()).files, home)
         assert result_of(home)["rounds"] == rounds
     assert (home / "checkpoint.previous.npz").exists()
     assert not (here / "unseen").exists()

@@ -4,7 +4,9 @@ import sys
 from types import SimpleNamespace
 
 from distneuro.cli.main import main
+from distneuro.tracking import logger
 from tests.cli.toy import install
 
 install(SimpleNamespace(setitem=dict.__setitem__, setattr=setattr))
+logger.SEND_EVERY = 0.0
 sys.exit(main())
