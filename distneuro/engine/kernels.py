@@ -12,7 +12,7 @@ from typing import Any
 
 import numba
 from numba.core import entrypoints, event
-from numba.extending import register_jitable
+from numba.core.typing import templates
 
 from distneuro.engine import clock
 from distneuro.engine.cache import cache_root
@@ -31,9 +31,23 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return compiled
 
 
+def compile_as(function: Callable[..., Any], choose: Callable[..., Any], **options: Any) -> Any:
+    """Where a kernel calls `function`, compile what `choose` returns for the types of the arguments.
+
+    This is numba's `overload`, but for one thing: that compiles anew for each set of options among the callers.
+    """
+    inherited = {"error_model": "numpy", "_nrt": False, "forceinline": False, "fastmath": False}
+    jit = functools.cache(numba.njit(**inherited | options, no_cpython_wrapper=True, no_cfunc_wrapper=True))
+    template = templates.make_overload_template(function, choose, {}, strict=False, inline="never")
+    template._get_jit_decorator = lambda _: lambda: jit
+    templates.infer_global(function, numba.types.Function(templates.infer(template)))
+    return function
+
+
 def routine(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    decorate = register_jitable(**{"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, **options})
-    return decorate if function is None else decorate(function)
+    if function is None:
+        return functools.partial(routine, **options)
+    return compile_as(function, lambda *_, **__: function, **options)
 
 
 def step(function: Callable[..., Any] | None = None, **options: Any) -> Any:
