@@ -4,7 +4,7 @@ import dataclasses
 import math
 import uuid
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Generic, TypedDict
 
@@ -19,7 +19,7 @@ from distneuro.engine.signals import Signals, Terminated
 from distneuro.engine.state import State, copied
 from distneuro.engine.stop import Progress, Stop
 from distneuro.engine.workers import Workers
-from distneuro.errors import InputError, SettingError
+from distneuro.errors import InputError, SettingError, suggestion
 
 
 class RunOptions(TypedDict, total=False):
@@ -34,6 +34,14 @@ class RunOptions(TypedDict, total=False):
     observers: Sequence[Observer]
 
 
+def unknown_keyword(name: str, own: Iterable[str] = ()) -> SettingError:
+    """For a call that takes its `own` keywords besides `RunOptions`."""
+    meant = {"random_state": "seed", "n_jobs": "workers", "time_limit": "seconds", "timeout": "seconds"}.get(name, name)
+    if meant in vars(Stop()):
+        return SettingError(f"There is no keyword {name!r}. Write stop=dn.Stop({meant}=...).")
+    return SettingError(f"There is no keyword {name!r}. {suggestion(meant, [*own, *RunOptions.__annotations__])}")
+
+
 def run(
     method: Method[R],
     *,
@@ -44,8 +52,11 @@ def run(
     stop: Stop | None = None,
     progress: bool = False,
     observers: Sequence[Observer] = (),
+    **unknown: object,
 ) -> R:
     """Run a method to its stop. After Ctrl-C it returns the best so far; after SIGTERM it raises `Terminated`."""
+    for name in unknown:
+        raise unknown_keyword(name)
     if not isinstance(stop, Stop | None):
         raise SettingError(f"stop must be a Stop, such as Stop(seconds=10), not {stop!r}.")
     if progress:

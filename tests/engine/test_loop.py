@@ -103,3 +103,12 @@ def test_auto_moves_a_long_run_to_actors_without_changing_it():
 def test_an_error_in_a_worker_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         run(Walk(each_round=lambda index: 1 / 0), workers=1)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "advice"),
+    [("time_limit", r"Stop\(seconds="), ("target", r"Stop\(target="), ("n_jobs", "mean 'workers'"), ("sed", "'seed'")],
+)
+def test_a_wrong_keyword_is_answered_with_the_right_one(keyword, advice):
+    with pytest.raises(SettingError, match=advice):
+        run(Walk(), **{keyword: 1})
