@@ -12,7 +12,6 @@ from benchmarks import harness  # isort: skip
 
 import dimod
 import numpy as np
-from dwave.samplers import SimulatedAnnealingSampler
 
 import distneuro as dn
 from distneuro.boltzmann.command import example
@@ -52,12 +51,18 @@ def as_bqm(model: dn.IsingModel) -> Any:
     return dimod.BQM.from_numpy_vectors(fields, (pairs.row, pairs.col, factor * pairs.data), offset, "SPIN")
 
 
+def dwave_sampler() -> Any:
+    from dwave.samplers import SimulatedAnnealingSampler
+
+    return SimulatedAnnealingSampler()
+
+
 def dwave_tts(bqm: Any, energy: float, seconds: float, **settings: Any) -> tuple[float, str]:
     """TTS99 from the sampler's own clock, without its set-up. With no hit, the figure for one is a lower bound."""
     spent, energies = 0.0, []
     while spent < seconds:
         reads = max(1, round(min(seconds - spent, seconds / 2) * len(energies) / spent)) if spent else 1
-        samples = SimulatedAnnealingSampler().sample(bqm, num_reads=reads, seed=len(energies), **settings)
+        samples = dwave_sampler().sample(bqm, num_reads=reads, seed=len(energies), **settings)
         spent += samples.info["timing"]["sampling_ns"] / 1e9
         energies += samples.record.energy.tolist()
     hits = sum(value <= energy + 1e-6 for value in energies)
@@ -104,7 +109,7 @@ def peers(model: dn.IsingModel, seconds: float) -> dict[str, Callable[[int], har
     bqm, pilot = as_bqm(model), piloted(model)[1]
 
     def dwave(ends: Any, sweeps: int, seed: int) -> tuple[float, float]:
-        samples = SimulatedAnnealingSampler().sample(bqm, beta_range=ends, num_sweeps=sweeps, seed=seed)
+        samples = dwave_sampler().sample(bqm, beta_range=ends, num_sweeps=sweeps, seed=seed)
         return samples.info["timing"]["sampling_ns"] / 1e9, samples.first.energy
 
     def jij(sweeps: int, seed: int) -> tuple[float, float]:
@@ -147,7 +152,7 @@ def sampler(names: list[str] | None, seeds: int) -> None:
                 return kind().sample(bqm, num_reads=reads, seed=seed).record.energy.mean()
 
             call(DistneuroSampler, 0)
-            contenders = {"ours": partial(call, DistneuroSampler), "dwave": partial(call, SimulatedAnnealingSampler)}
+            contenders = {"ours": partial(call, DistneuroSampler), "dwave": partial(call, dwave_sampler)}
             means = [np.mean(trials, axis=0) for trials in harness.in_turn(contenders, seeds).values()]
             table.row(name, reads, *(f"{time:.3g} ({energy:.0f})" for time, energy in means), means[1][0] / means[0][0])
 

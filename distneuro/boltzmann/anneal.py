@@ -1,12 +1,12 @@
 """Simulated annealing of a whole pack of replicas, restarted with ever longer runs."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from distneuro.boltzmann import memory
 from distneuro.boltzmann.clusters import merge
-from distneuro.boltzmann.machine import RULES
 from distneuro.boltzmann.result import IsingResult
 from distneuro.boltzmann.runs import Best, Course, cool
 from distneuro.boltzmann.search import IsingSearch
@@ -26,6 +26,8 @@ NARROWEST = 4.0
 """The cold end follows the hot one down, to keep this ratio."""
 SPARSE_DEGREE = 12
 """Above this mean degree, two states differ in one giant cluster and merging them gains nothing."""
+MERGE_SWEEPS = 2
+"""What merging one state costs."""
 
 
 def run_length(schedule: Schedule) -> int:
@@ -44,6 +46,7 @@ class Anneal(Restarts[IsingResult], IsingSearch):
 
     def prepare(self) -> None:
         super().prepare()
+        self.limit_patience(1)
         graph, settings = self.machine.graph, self.settings
         self.hot, self.cold = chosen_ends(settings.hot, settings.cold, self.pilot.hot, self.pilot.cold)
         degree = len(graph.neighbours) / max(1, len(self.model))
@@ -54,52 +57,58 @@ class Anneal(Restarts[IsingResult], IsingSearch):
     def most_sweeps(self) -> int:
         return self.machine.most_sweeps()
 
+    def settled(self, driver: State) -> bool:
+        """Enough sweeps end the search only as a run ends, since a run that is still hot has found nothing."""
+        return super().settled(driver) or driver["restarted_at"] >= 0.7 * self.enough_sweeps
+
+    def start_driver(self, parts: int, seed: int) -> State:
+        return {**super().start_driver(parts, seed), "restarted_at": 0}
+
     def start_part(self, index: int, parts: int, seed: int) -> State:
         part, lanes = super().start_part(index, parts, seed), self.machine.lanes
+        # Staggered lengths let the parts' runs end in turn, so that a deadline finds one that has just ended.
+        first = FIRST_SWEEPS * GROWTH ** (index / parts)
         return {
             **part,
             "replicas": self.machine.new_replicas(part["rng"]),
             "scores": np.zeros(lanes // 2 if lanes > 16 or self.merges else lanes),
             "snapshots": np.zeros((memory.STRETCHES, len(self.watched), lanes), np.int8),
             "hot": self.hot,
-            "sweeps": self.settings.sweeps or FIRST_SWEEPS,
+            "sweeps": self.settings.sweeps or int(first),
             "stalled": False,
             "run": 0,
             "step": 0,
+            "merged": 0,
         }
 
     def advance(self, part: State, message: State) -> State:
         machine, best = self.machine, Best(**part["best"])
-        packs = machine.packs(part["replicas"], part["rng"], RULES[self.settings.rule])
+        packs = machine.packs(part["replicas"], part["rng"])
         sweeps, target = self.limits(best, message, machine.lanes)
-        before, first_run, done = best.energy[0], part["run"], 0
-        while done < sweeps and best.energy[0] > target:
+        before, first_run, done, merges = best.energy[0], part["run"], 0, 1 + self.most_sweeps() // MERGE_SWEEPS
+        while True:
             schedule = self._schedule(part)
-            end = run_length(schedule)
-            planned = temperatures(schedule, part["step"], min(sweeps - done, end - part["step"]))
-            course = Course(
-                step=part["step"],
-                scores=part["scores"],
-                selection=max(2, end // SELECTIONS) if self._selects(part) else 0,
-                watched=self.watched,
-                snapshots=part["snapshots"],
-                stretch=schedule.steps // memory.STRETCHES,
-            )
-            count = cool(machine.graph, packs, machine.temperatures(planned), course, best, target)
-            done, part["step"] = done + count, part["step"] + count
-            if part["step"] == end:
-                self._restart(part, packs, best, schedule)
-        report = self.report(best, before, message, done, machine.lanes)
-        range_ = {"schedule": schedule.shape, "hot": schedule.hot, "cold": schedule.cold}
+            if count := min(sweeps - done, run_length(schedule) - part["step"]):
+                planned = machine.temperatures(temperatures(schedule, part["step"], count))
+                count = cool(machine.graph, packs, planned, self._course(part, schedule), best, target)
+                done, part["step"] = done + count, part["step"] + count
+            temperature = float(temperatures(schedule, part["step"] - 1, 1)[0])
+            if part["step"] < run_length(schedule) or not self._merge(part, packs, best, schedule, merges):
+                break
+            self._restart(part, packs, best, schedule)
+            if done == sweeps or best.energy[0] <= target:
+                break
         return {
-            **report,
+            **self.report(best, before, message, done, machine.lanes),
             "restarts": part["run"] - first_run,
-            "temperature": float(planned[count - 1]),
-            "range": range_,
+            "temperature": temperature,
+            "range": {"schedule": schedule.shape, "hot": schedule.hot, "cold": schedule.cold},
         }
 
     def absorb(self, driver: State, reports: Sequence[State]) -> Outcome:
         driver["range"] = reports[0]["range"]
+        if any(report["restarts"] for report in reports):
+            driver["restarted_at"] = driver["sweeps"] + max(report["sweeps"] for report in reports)
         return super().absorb(driver, reports)
 
     def finish(self, driver: State, ask: Ask) -> IsingResult:
@@ -117,22 +126,43 @@ class Anneal(Restarts[IsingResult], IsingSearch):
             cold = min(cold, hot / NARROWEST) * min(1.15, max(0.68, (300 / sweeps) ** 0.2))
         return Schedule(shape, hot, cold, sweeps)
 
-    def _selects(self, part: State) -> bool:
-        return self.settings.select and not part["stalled"]
+    def _selected(self, part: State) -> int:
+        """The lanes among which this run selects."""
+        return len(part["scores"]) if self.settings.select and not part["stalled"] else 0
+
+    def _course(self, part: State, schedule: Schedule) -> Course:
+        return Course(
+            heat_bath=self.settings.rule == "heat_bath",
+            lanes=self.machine.lanes,
+            step=part["step"],
+            scores=part["scores"],
+            selection=max(2, run_length(schedule) // SELECTIONS) if self._selected(part) else 0,
+            watched=self.watched,
+            snapshots=part["snapshots"],
+            stretch=schedule.steps // memory.STRETCHES,
+        )
+
+    def _merge(self, part: State, packs: Packs, best: Best, schedule: Schedule, most: int) -> bool:
+        """Merge up to `most` more of an ended run's states into the best state. Returns whether that was all."""
+        if not self.merges:
+            return True
+        # The best lane and then the independent ones; as many as take about a fifth of the run's time.
+        ranked = np.argsort(packs.energies, kind="stable")
+        lanes = [ranked[0], *ranked[1:][ranked[1:] >= self._selected(part)]][: 2 + schedule.steps // 16]
+        # Without fields, a state's mirror image is as good, and differs from the best in other clusters.
+        donors = list(itertools.product(lanes, (1,) if self.machine.graph.fields.any() else (1, -1)))
+        for lane, sign in donors[part["merged"] :][:most]:
+            merge(self.machine.graph, best, (sign * packs.spins[0, :, lane]).astype(np.int8))
+            part["merged"] += 1
+        return part["merged"] == len(donors)
 
     def _restart(self, part: State, packs: Packs, best: Best, schedule: Schedule) -> None:
-        selected = len(part["scores"]) * self._selects(part)
-        if self.merges:
-            # The best lane and then the independent ones; as many as take about a fifth of the run's time.
-            ranked = np.argsort(packs.energies, kind="stable")
-            lanes = [ranked[0], *ranked[1:][ranked[1:] >= selected]][: 2 + schedule.steps // 16]
-            donors = np.ascontiguousarray(packs.spins[0][:, lanes].T, np.int8)
-            merge(self.machine.graph, best, donors, not self.machine.graph.fields.any())
         if len(self.watched) and schedule.steps >= 4 * memory.STRETCHES:
             part["hot"] = min(max(memory.next_hot(schedule, part["snapshots"]), self.cold), 2 * self.hot)
         # Once independent lanes tie with the best, a better state needs more tries, not deeper ones.
-        stalled = bool(np.count_nonzero(packs.energies[selected:] <= best.energy + 1e-5 * self.machine.widest) >= 2)
+        ties = packs.energies[self._selected(part) :] <= best.energy + 1e-5 * self.machine.widest
+        stalled = bool(np.count_nonzero(ties) >= 2)
         sweeps = self.settings.sweeps or int(part["sweeps"] * (SLOW_GROWTH if stalled else GROWTH))
         self.machine.scramble(packs)
-        part.update(run=part["run"] + 1, step=0, sweeps=sweeps, stalled=stalled)
+        part.update(run=part["run"] + 1, step=0, merged=0, sweeps=sweeps, stalled=stalled)
         part["scores"][:] = 0

@@ -36,20 +36,18 @@ def _grow(graph: Graph, spins: np.ndarray, marks: np.ndarray, members: np.ndarra
 
 
 @kernel
-def merge(graph: Graph, best: Best, donors: np.ndarray, mirrored: bool) -> None:
-    """Improve `best` from each row of `donors`, and if `mirrored` also from its mirror image. For sparse graphs."""
+def merge(graph: Graph, best: Best, donor: np.ndarray) -> None:
+    """Improve `best` with each cluster that `donor` has cheaper. For sparse graphs."""
     spins, sites = best.spins, len(best.spins)
     marks, members = np.zeros(sites, np.int8), np.zeros(sites + 1, np.int32)
-    for donor in range(len(donors)):
-        for sign in range(1, -2 if mirrored else 0, -2):
-            for site in range(sites):
-                marks[site] = spins[site] != sign * donors[donor, site]
-            for site in range(sites):
-                if marks[site] == _WAITING:
-                    members[0], marks[site] = site, _TAKEN
-                    size, change = _grow(graph, spins, marks, members)
-                    # Ties flip too: on a plateau, that opens new clusters to the next donor.
-                    if change <= 0:
-                        best.energy[0] += change
-                        for index in range(size):
-                            spins[members[index]] = -spins[members[index]]
+    for site in range(sites):
+        marks[site] = spins[site] != donor[site]
+    for site in range(sites):
+        if marks[site] == _WAITING:
+            members[0], marks[site] = site, _TAKEN
+            size, change = _grow(graph, spins, marks, members)
+            # Ties flip too: on a plateau, that opens new clusters to the next donor.
+            if change <= 0:
+                best.energy[0] += change
+                for index in range(size):
+                    spins[members[index]] = -spins[members[index]]

@@ -11,7 +11,6 @@ import numpy as np
 from distneuro.boltzmann.model import IsingModel
 from distneuro.boltzmann.pilot import Pilot, piloted
 from distneuro.boltzmann.reads import Reads, ReadSettings
-from distneuro.boltzmann.sweep import HEAT_BATH, METROPOLIS
 from distneuro.engine.loop import run
 from distneuro.engine.stop import Stop
 from distneuro.errors import SettingError
@@ -27,7 +26,7 @@ SWEEPS = 1000
 MOST_BETAS = 10**8
 MOST_BYTES = 4 * 10**9
 _TYPES = ("linear", "geometric", "custom")
-_RULES = {"metropolis": METROPOLIS, "gibbs": HEAT_BATH}
+_RULES = ("metropolis", "gibbs")
 _PARAMETERS = (
     *("beta_range", "num_reads", "num_sweeps", "num_sweeps_per_beta", "beta_schedule_type", "seed"),
     *("interrupt_function", "beta_schedule", "initial_states", "initial_states_generator", "randomize_order"),
@@ -87,7 +86,9 @@ class DistneuroSampler(dimod.Sampler, dimod.Initialized):
         temperatures = _temperatures(pilot, beta_schedule_type, beta_range, beta_schedule, num_sweeps, repeats)
         own_range = beta_range is None and beta_schedule is None
         share = 1.0 if time_limit is None else min(1.0, time_limit)
-        settings = ReadSettings(reads=reads, repeats=repeats, rule=_RULES[rule], exact=not own_range, round_share=share)
+        settings = ReadSettings(
+            reads=reads, repeats=repeats, heat_bath=rule == "gibbs", exact=not own_range, round_share=share
+        )
         prepared = time.perf_counter_ns()
         method = Reads(machine, temperatures, settings, starts, interrupt_function)
         states = run(method, seed=seed, workers=workers, stop=Stop(seconds=time_limit)).states

@@ -10,7 +10,7 @@ import numpy as np
 
 from distneuro.boltzmann.entries import Entries
 from distneuro.boltzmann.settings import IsingKeys
-from distneuro.errors import InputError
+from distneuro.errors import InputError, counted
 from distneuro.tables.read import read_table
 from distneuro.tables.table import Table
 from distneuro.tables.text import excerpt, folded
@@ -82,6 +82,6 @@ def _columns(table: Table) -> tuple[int, int, int | None]:
     elif count in (2, 3) and weight is None:
         return 0, 1, 2 if count == 3 else None
     raise InputError(
-        f"{table.source} has {count} column{'s' * (count != 1)}, which do not make a list of edges. It needs two of "
+        f"{table.source} has {counted(count, 'column')}, which do not make a list of edges. It needs two of "
         "labels and then one of weights, or the headings source, target and weight."
     )

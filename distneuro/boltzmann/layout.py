@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from distneuro.boltzmann.dense import TILE
 from distneuro.boltzmann.noise import LINE
-from distneuro.boltzmann.sweep import PANEL, Graph
+from distneuro.boltzmann.sweep import Graph
 from distneuro.engine.kernels import kernel, routine
+from distneuro.engine.lane_math import aligned_zeros
 from distneuro.engine.state import shared
 
-DENSE_SHARE = 0.4
-"""With more than this share of all pairs coupled, a matrix product beats lists of neighbours."""
+EDGE_CYCLES = {"i": 1.5, "f": 2.5}
+"""What a neighbour costs a sparse sweep, by the kind of its lanes."""
+ROUNDED_SITES = 512
+"""A larger matrix of float32 would not stay in a core's own cache."""
 _WINDOW = 4096
 """Sites are reordered only among this many, which keeps a large lattice's neighbours close in memory."""
 _INT16 = 32767
@@ -30,38 +34,62 @@ class Layout(NamedTuple):
     """By variable: the sum of its squared couplings, in those units."""
     all_up: float
     """The graph's energy when every spin is +1."""
+    rounding: float
+    """The root mean square error of its energies, if its weights were rounded."""
 
 
-def lay_out(couplings: sparse.csr_array, factor: float, fields: np.ndarray, real: Any, scattered: bool) -> Layout:
-    """Weights that are all small multiples of one number, whatever it is, get integer lanes; others get `real` ones."""
+def dense_cycles(sites: int) -> float:
+    """What cached fields cost a sweep, at the rate at which a search flips."""
+    return sites * (150 + 0.45 * sites)
+
+
+def lay_out(
+    couplings: sparse.csr_array, factor: float, fields: np.ndarray, real: Any, scattered: bool, rounds: bool
+) -> Layout:
+    """Weights that are all small multiples of one number, whatever it is, get integer lanes; others get `real` ones.
+
+    If `rounds`, a large matrix for real lanes is rounded to int16: reading it is most of a sweep's time.
+    """
     size = len(fields)
     starts, columns = couplings.indptr.astype(np.int64), couplings.indices.astype(np.int32, copy=False)
     weights, fields = factor * couplings.data, fields.copy()
     degrees, squares, widest, unit = _survey(starts, columns, weights, fields)
-    integral, dtype = unit > 0, real
-    unit = unit or 2.0 ** math.frexp(widest)[1]
-    for values in (weights, fields):
-        values /= unit
-        if integral:
-            np.rint(values, out=values)
-    signs_only = bool(integral and max(weights.max(initial=0), -weights.min(initial=0)) == 1 and weights.all())
+    integral, largest = unit > 0, max(weights.max(initial=0), -weights.min(initial=0))
+    signs_only = bool(integral and round(largest / unit) == 1 and abs(weights).min() > unit / 2)
+    # x86 cannot multiply bytes, so int8 lanes pay only where the sweep just adds and subtracts.
+    dtype = (np.int8 if signs_only and round(widest / unit) <= 127 else np.int16) if integral else real
+    listed = 2 * len(weights) * EDGE_CYCLES[np.dtype(dtype).kind]
+    dense = listed > dense_cycles(size) and dtype != np.int8 and not scattered
+    rounds = rounds and dense and not integral and size > ROUNDED_SITES and widest < 1e12 * largest
+    unit = unit or 2.0 ** math.frexp(largest / _INT16 if rounds else widest)[1]
+    weights /= unit
+    fields /= unit
+    rounding = float(np.linalg.norm(weights - np.rint(weights))) if rounds else 0.0
+    if integral or rounds:
+        np.rint(weights, out=weights)
     if integral:
-        # x86 cannot multiply bytes, so int8 pays only where the sweep just adds and subtracts.
-        dtype = np.int8 if signs_only and round(widest / unit) <= 127 else np.int16
-    places, matrix = np.arange(size), np.zeros((0, 0), dtype)
+        np.rint(fields, out=fields)
+    places, matrix = np.arange(size), None
     lists = np.zeros(0, np.uint32), np.zeros(0, np.uint32), np.zeros(0)
-    if 2 * len(weights) > DENSE_SHARE * size**2 and dtype != np.int8 and not scattered:
-        upper = sparse.csr_array((weights.astype(dtype), columns, couplings.indptr), (size, size)).toarray()
-        matrix = np.zeros((size + -size % PANEL, size), dtype)
-        np.add(upper, upper.T, out=matrix[:size])
+    if dense:
+        narrowest = dtype if not (integral or rounds) else np.int8 if largest / unit < 127.5 else np.int16
+        matrix = _matrix(starts, columns, weights.astype(narrowest))
     else:
         places[np.argsort(_sort_keys(starts, columns, degrees, signs_only), kind="stable")] = np.arange(size)
         lists = _neighbour_lists(starts, columns, weights, degrees, places, LINE // np.dtype(dtype).itemsize)
     site_fields = np.empty(size, dtype)
     site_fields[places] = fields
-    arrays = shared(site_fields), shared(lists[0]), shared(lists[1]), shared(lists[2], dtype), shared(matrix)
+    arrays = shared(site_fields), shared(lists[0]), shared(lists[1]), shared(lists[2], dtype), matrix
     graph = Graph(*arrays, signs_only, float(np.iinfo(dtype).max) if integral else 1e30)
-    return Layout(graph, places, unit, widest / unit, squares / unit / unit, float(weights.sum() + fields.sum()))
+    return Layout(graph, places, unit, widest / unit, squares / unit / unit, weights.sum() + fields.sum(), rounding)
+
+
+def _matrix(starts: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    size = len(starts) - 1
+    upper = sparse.csr_array((weights, columns, starts.astype(np.int32)), (size, size)).toarray()
+    matrix = aligned_zeros((size, size + -size % TILE), weights.dtype)
+    np.add(upper, upper.T, out=matrix[:, :size])
+    return shared(matrix)
 
 
 @routine

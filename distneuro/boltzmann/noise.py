@@ -27,12 +27,20 @@ def width(_: Any, array: Any) -> Any:
 @step
 def _log(x: Any, shift: int) -> Any:
     """ln(x / 2^shift), to float32's precision. numba has no vector logarithm."""
-    bits = lanes.reinterpret(x, np.int32) - _ROOT_HALF
+    bits = lanes.reinterpret(x, np.int32) - (_ROOT_HALF + (shift << 23))
     fraction = lanes.reinterpret((bits & 0x7FFFFF) + _ROOT_HALF, np.float32) - 1
     series = lanes.fma(fraction, _LOG_SERIES[0], _LOG_SERIES[1])
     for coefficient in _LOG_SERIES[2:]:
         series = lanes.fma(series, fraction, coefficient)
-    return lanes.fma(lanes.cast((bits >> 23) - shift, np.float32), 0.6931471805599453, series * fraction)
+    return lanes.fma(series, fraction, lanes.cast(bits >> 23, np.float32) * 0.6931471805599453)
+
+
+@step
+def _floor(real: Any, pool: np.ndarray, limit: float) -> Any:
+    """In the pool's type; real lanes keep their fraction."""
+    real = lanes.maximum(lanes.minimum(real, limit), -limit)
+    whole = lanes.cast(real, pool.dtype)
+    return lanes.where(lanes.cast(whole, np.float32) > real, whole - 1, whole)
 
 
 @routine
@@ -48,17 +56,18 @@ def draw_thresholds(
     first = lanes.load(streams, 2 * pack * count, width(pool))
     second = lanes.load(streams, (2 * pack + 1) * count, width(pool))
     scale = lanes.load(temperatures, pack * count, width(pool)) * 0.5
+    signed = lanes.mask_bits(scale < 0) != 0
     for row in range(rows):
         odd = lanes.reinterpret(((first * 0x9E3779BB) >> 1) | 1, np.int32)
         second ^= first
         first = ((first << 26) | (first >> 6)) ^ second ^ (second << 9)
         second = (second << 13) | (second >> 19)
         if heat_bath:
-            noise = _log(lanes.cast(odd, np.float32) / lanes.cast((odd ^ 0x7FFFFFFE), np.float32), 0)
+            odds = lanes.cast(odd, np.float32) / lanes.cast((odd ^ 0x7FFFFFFE), np.float32)
+            line = _floor(_log(odds, 0) * scale, pool, limit)
         else:
-            noise = 0 - _log(lanes.cast(odd, np.float32), 31)
-        real = lanes.maximum(lanes.minimum(noise * scale, limit), -limit)
-        whole = lanes.cast(real, pool.dtype)
-        lanes.store(pool, row * count, lanes.where(lanes.cast(whole, np.float32) > real, whole - 1, whole))
+            real = _log(lanes.cast(odd, np.float32), 31) * (0 - scale)
+            line = _floor(real, pool, limit) if signed else lanes.cast(lanes.minimum(real, limit), pool.dtype)
+        lanes.store(pool, row * count, line)
     lanes.store(streams, 2 * pack * count, first)
     lanes.store(streams, (2 * pack + 1) * count, second)

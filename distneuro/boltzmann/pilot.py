@@ -19,10 +19,10 @@ class Pilot:
     def __init__(self, machine: Machine) -> None:
         model, rng = machine.model, stream(0)
         packs = machine.packs(machine.new_replicas(rng), rng)
-        machine.descend(packs, sweeps=6 if machine.cycles() > 1e6 else 12)
+        machine.descend(packs, sweeps=12 if machine.cycles() < 1e6 else 6 if machine.cycles() < 5e7 else 3)
         lowest = np.partition(packs.energies, 1)
-        self.spread = float(lowest[1] - lowest[0]) / machine.widest
-        """Between the two best minima, as a share of the widest field."""
+        self.spread = float(lowest[1] - lowest[0])
+        """Between the two best minima, in the graph's units."""
         lanes = max(1, min(machine.lanes, 2000 // max(1, len(model))))
         spins = packs.spins[0, :, :lanes][machine.places].astype(np.float64)
         _, fields, factor = machine.form
@@ -61,8 +61,9 @@ class Pilot:
 
 
 def piloted(model: IsingModel, scattered: bool = False) -> tuple[Machine, Pilot]:
-    """A machine for searching. Real weights get float32 lanes, unless those could not tell good states apart."""
-    pilot = Pilot(machine := Machine(model, np.float32, scattered))
-    if machine.dtype == np.float32 and min(pilot.spread, pilot.cold / machine.unit / machine.widest) < 1e-4:
-        machine = Machine(model, np.float64, scattered)
-    return machine, pilot
+    """A machine for searching: with real weights, the coarsest one that can tell good states apart."""
+    pilot = Pilot(machine := Machine(model, np.float32, scattered, rounds=True))
+    finest = min(pilot.spread, pilot.cold / machine.unit)
+    if machine.dtype == np.float32 and finest < 1e-4 * machine.widest:
+        return Machine(model, np.float64, scattered), pilot
+    return Machine(model, np.float32, scattered) if finest < 20 * machine.rounding else machine, pilot

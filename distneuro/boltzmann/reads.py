@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from distneuro.boltzmann.machine import Machine
+from distneuro.boltzmann.machine import FROZEN, Machine
 from distneuro.boltzmann.runs import Best, Course, cool
 from distneuro.engine.method import Ask, Method, Outcome
 from distneuro.engine.result import Result
@@ -26,7 +26,7 @@ class ReadSettings(Settings):
 
     reads: int = setting(1, "runs", low=1)
     repeats: int = setting(1, "sweeps at each temperature", low=1)
-    rule: int = setting(0, "how a flip is decided")
+    heat_bath: bool = setting(False, "in place of Metropolis' rule")
     exact: bool = setting(True, "a fresh draw for each flip")
     round_share: float = setting(1.0, "of the usual longest round", above=0)
 
@@ -81,11 +81,14 @@ class Reads(Method[ReadsResult]):
             return {"states": self._states(part)}
         report: State = {"packs": [], "states": []}
         unbeatable = Best(np.zeros(0, np.int8), np.full(1, -np.finfo(float).max))
-        alone = Course(0, np.zeros(0), 0, shared([], np.int64), np.zeros((0, 0, 0), np.int8), 0)
+        undisturbed = 0, np.zeros(0), 0, shared([], np.int64), np.zeros((0, 0, 0), np.int8), 0
         while part["pack"] < self.packs and left:
             if part["replicas"] is None:
                 self._start_pack(part)
-            packs = machine.packs(part["replicas"], part["rng"], self.settings.rule, self.settings.exact)
+            packs = machine.packs(part["replicas"], part["rng"], self.settings.exact)
+            # Lanes that hold no read freeze, since a dense model pays for each flip.
+            packs.temperatures[:] = FROZEN
+            alone = Course(self.settings.heat_bath, self._wanted(part), *undisturbed)
             steps = np.arange(part["step"], min(self.length, part["step"] + left))
             cool(machine.graph, packs, self.temperatures[steps // self.settings.repeats], alone, unbeatable, -math.inf)
             part["step"], left = part["step"] + len(steps), left - max(1, len(steps))
@@ -121,6 +124,8 @@ class Reads(Method[ReadsResult]):
             starts = self.starts[part["pack"] * self.machine.lanes :][: self.machine.lanes]
             part["replicas"]["spins"][0, :, : len(starts)] = self.machine.spins(starts).T
 
+    def _wanted(self, part: State) -> int:
+        return min(self.machine.lanes, self.settings.reads - part["pack"] * self.machine.lanes)
+
     def _states(self, part: State) -> np.ndarray:
-        wanted = self.settings.reads - part["pack"] * self.machine.lanes
-        return self.machine.states(part["replicas"]["spins"][0].T[:wanted])
+        return self.machine.states(part["replicas"]["spins"][0].T[: self._wanted(part)])

@@ -8,7 +8,7 @@ from distneuro.boltzmann.noise import width
 from distneuro.boltzmann.sweep import HOTTEST, Graph, Packs, sweep
 from distneuro.engine import lanes
 from distneuro.engine.kernels import kernel, routine
-from distneuro.tempering.block import Block, run_block
+from distneuro.tempering.block import SWEEPS, Block, run_block
 
 
 class Best(NamedTuple):
@@ -20,6 +20,9 @@ class Best(NamedTuple):
 class Course(NamedTuple):
     """What a run does between its sweeps. An interval of 0 means never."""
 
+    heat_bath: bool
+    lanes: int
+    """Those that follow the schedule; any others keep their temperatures."""
     step: int
     """The sweeps that the run has already done."""
     scores: np.ndarray
@@ -93,9 +96,9 @@ def _follow(packs: Packs, course: Course, done: int) -> None:
 def cool(graph: Graph, packs: Packs, temperatures: np.ndarray, course: Course, best: Best, target: float) -> int:
     """Sweep a single pack at each temperature, until the best reaches `target`. Returns the number of sweeps."""
     for step in range(len(temperatures)):
-        for slot in range(len(packs.temperatures)):
+        for slot in range(course.lanes):
             packs.temperatures[slot] = temperatures[step]
-        sweep(graph, packs)
+        sweep(graph, packs, course.heat_bath)
         _keep_best(packs, best)
         _follow(packs, course, course.step + step + 1)
         if best.energy[0] <= target:
@@ -104,11 +107,11 @@ def cool(graph: Graph, packs: Packs, temperatures: np.ndarray, course: Course, b
 
 
 @routine
-def _sweep_block(data: tuple[Graph, Packs, Best, Record, float], block: Block) -> tuple[int, float]:
-    graph, packs, best, record, unit = data
+def _sweep_block(data: tuple[Graph, Packs, Best, Record, float, int], block: Block) -> tuple[int, float]:
+    graph, packs, best, record, unit, bath = data
     for slot in range(len(block.energies)):
         packs.temperatures[slot] = 1 / min(max(block.slot_betas[slot] * unit, 1 / HOTTEST), HOTTEST)
-    sweep(graph, packs)
+    sweep(graph, packs, bath > 0 and (block.counts[SWEEPS] % bath == 0 or record.counts[2] == 1))
     for slot in range(len(block.energies)):
         block.energies[slot] = packs.energies[slot] * unit
     _keep_best(packs, best)
@@ -136,8 +139,10 @@ def _record(spins: np.ndarray, block: Block, record: Record) -> None:
 
 
 @kernel
-def temper(
-    graph: Graph, packs: Packs, best: Best, record: Record, unit: float, block: Block, sweeps: int, target: float
-) -> int:
-    """`run_block` for replicas in lanes. The block's energies are the model's, without its offset."""
-    return run_block(_sweep_block, (graph, packs, best, record, unit), block, sweeps, sweeps, target)
+def temper(data: tuple[Graph, Packs, Best, Record, float, int], block: Block, sweeps: int, target: float) -> int:
+    """`run_block` for replicas in lanes. The block's energies are the model's, without its offset.
+
+    `data` ends with the graph's unit of energy, and the sweeps from one heat bath to the next (0: Metropolis alone).
+    The sweep before a sample is a heat bath too.
+    """
+    return run_block(_sweep_block, data, block, sweeps, sweeps, target)

@@ -1,7 +1,7 @@
 """Boltzmann samples by replica exchange: tune the ladder, freeze it, discard the burn-in, then record.
 
-Each part runs whole ladders, in pairs. The heat bath decides every flip, with a fresh draw: unlike Metropolis in a
-fixed order, it reaches every state at beta 0 and for a free spin.
+Each part runs whole ladders, in pairs. Each flip has a fresh draw. Metropolis sweeps make half as many round trips
+again as the heat bath, but in a fixed order they only mirror a free spin, or any spin at beta 0; so the two take turns.
 """
 
 import math
@@ -15,8 +15,7 @@ from distneuro.boltzmann.pilot import Pilot
 from distneuro.boltzmann.runs import Record
 from distneuro.boltzmann.sample_result import SampleResult
 from distneuro.boltzmann.settings import SampleSettings
-from distneuro.boltzmann.sweep import HEAT_BATH
-from distneuro.boltzmann.tempering import LaneTempering
+from distneuro.boltzmann.tempering import LaneExchange
 from distneuro.engine.method import Ask, Outcome
 from distneuro.engine.state import State
 from distneuro.engine.stop import Budget
@@ -25,40 +24,51 @@ from distneuro.tempering.block import Block
 from distneuro.tempering.diagnostics import ladder_details
 
 TUNINGS = 5
-PHASE_CYCLES = 1.5e10
-"""The burn-in, and the recording, each stay near this much work unless the user sets their length."""
+BATH = 8
+"""Sweeps from one heat bath to the next. A dense model pays for each flip, so it takes the heat bath alone."""
+RUNGS_PER_BARRIER = 1.5
+"""The least. For the same work, round trips are most frequent where about a third of the swaps pass."""
+CHEAP_CYCLES, MOST_CYCLES = 2e9, 7e9
+"""Unless the user sets its length, a phase may always take the first, and up to the second if mixing needs that."""
+TRIPS = 150
+"""Round trips that the recording should span. Each brings one fresh state to the coldest rung."""
+SMALL, LARGE = 250, 5000
+"""Variables. Between these, the coldest default beta moves from the pilot's cold end to its hot one."""
 BLOCKS = 16
 """The recording is cut into this many stretches, for the error bar of log Z."""
 _ROUND_BYTES = 2**24
 _LADDER_BYTES = 2**28
 
 
-class Sampling(LaneTempering):
-    settings: SampleSettings  # type: ignore[assignment]
+class Sampling(LaneExchange):
+    settings: SampleSettings
     exact = True
 
     def prepare(self) -> None:
         self.machine = machine = Machine(self.model, np.float64)
         self.pilot = pilot = Pilot(machine)
-        self.betas = np.array(self.settings.betas or np.geomspace(0.5 / pilot.hot, 1 / pilot.cold, 8))
+        self.betas = np.array(self.settings.betas or self._default_betas())
         self.anchors = np.unique([0.0, *self.betas, self.betas.max() or 0.01 / pilot.hot])
         fitting = _LADDER_BYTES // max(1, len(self.model) * machine.dtype.itemsize)
         self.most_rungs = max(len(self.anchors), min(1024, max(16, fitting)))
         grid = np.geomspace(0.1 / pilot.hot, 3 / pilot.cold, 24)
         grid = np.union1d(self.anchors, grid[grid < self.anchors[-1]])
         barriers = pilot.barriers(grid)
+        self.ladders = 2 * min(8, max(1, machine.lanes // (2 * self._fewest_rungs(grid, barriers))))
         self._first_betas = self.respaced(grid, barriers, self.wanted_rungs({"betas": grid}, barriers))
-        self.ladders = 2 * min(8, max(1, machine.lanes // (2 * len(self._first_betas))))
         self.check_room(self.ladders * len(self._first_betas), "Give fewer method.betas.")
 
     def first_betas(self, seed: int) -> np.ndarray:
         return self._first_betas
 
     def tunes(self, driver: State) -> bool:
-        return driver["tunings"] < TUNINGS
+        affordable = driver["tunings"] < 2 or driver["sweeps"] < self._sweeps_in(CHEAP_CYCLES, driver)
+        return driver["tunings"] < TUNINGS and affordable
 
     def wanted_rungs(self, driver: State, rates: np.ndarray) -> int:
-        return min(self.most_rungs, ladder.anchored_rungs(driver["betas"], rates, self.anchors))
+        """As many as fill the packs."""
+        packs = self.packs_for(self.ladders * self._fewest_rungs(driver["betas"], rates))
+        return min(self.most_rungs, packs * self.machine.lanes // self.ladders)
 
     def respaced(self, betas: np.ndarray, rates: np.ndarray, rungs: int) -> np.ndarray:
         return ladder.respaced_around(betas, rates, self.anchors, rungs)
@@ -83,8 +93,9 @@ class Sampling(LaneTempering):
         return [{**message, "sweeps": sweeps, "target": -math.inf, "recording": recording} for message in messages]
 
     def run_replicas(self, part: State, block: Block, message: State) -> State:
+        bath = 1 if self.machine.dense else BATH
         if not message["recording"]:
-            return self.sweep_block(part, block, message, HEAT_BATH)
+            return self.sweep_block(part, block, message, bath)
         sweeps, thin, wait = message["sweeps"], message["recording"]["thin"], message["recording"]["wait"]
         record = Record(
             energies=np.empty((sweeps, *block.slots.shape)),
@@ -93,7 +104,7 @@ class Sampling(LaneTempering):
             thin=thin,
             counts=np.array([0, 0, wait], np.int64),
         )
-        report = self.sweep_block(part, block, message, HEAT_BATH, record)
+        report = self.sweep_block(part, block, message, bath, record)
         energies, spins = record.energies[: record.counts[0]], record.spins[: record.counts[1]]
         return {
             **report,
@@ -140,24 +151,34 @@ class Sampling(LaneTempering):
     def _trips(self, driver: State) -> int:
         return 0 if driver["phase"] == "tune" else driver["round_trips"] - driver["trips_while_tuning"]
 
-    def _affordable_sweeps(self, driver: State) -> float:
-        return PHASE_CYCLES / self.machine.cycles(
-            math.ceil(self.ladders * len(driver["betas"]) / self.machine.lanes), True
-        )
+    def _default_betas(self) -> np.ndarray:
+        """The larger a model, the warmer its replicas freeze beyond the reach of any affordable run."""
+        hot, cold = self.pilot.hot, self.pilot.cold
+        depth = np.interp(math.log(1 + len(self.model)), np.log([SMALL, LARGE]), [1, 0])
+        return np.geomspace(0.5 / hot, (hot / cold) ** depth / hot, 8)
+
+    def _fewest_rungs(self, betas: np.ndarray, rates: np.ndarray) -> int:
+        return 1 + round(np.maximum(1, RUNGS_PER_BARRIER * ladder.barriers_between(betas, rates, self.anchors)).sum())
+
+    def _sweeps_in(self, cycles: float, driver: State) -> float:
+        return cycles / self.machine.cycles(self.packs_for(self.ladders * len(driver["betas"])), exact=True)
 
     def _burnt_in(self, driver: State) -> bool:
         done = driver["sweeps"] - driver["began"]
         if self.settings.burn_in is not None:
             return done >= self.settings.burn_in
         enough = self._trips(driver) >= self._chains(driver) * len(driver["betas"])
-        return enough or done >= max(128, self._affordable_sweeps(driver))
+        return enough or done >= max(128, self._sweeps_in(MOST_CYCLES, driver))
 
     def _begin_recording(self, driver: State) -> None:
         """Thin to one sample for each replica that comes down a ladder from beta 0, as far as that is affordable."""
         chains = self._chains(driver)
         each = math.ceil(self.settings.samples / chains)
         trip = driver["sweeps"] * chains / max(1, driver["round_trips"])
-        thin = self.settings.thin or math.ceil(min(trip, self._affordable_sweeps(driver) / each))
+        cheap, most = self._sweeps_in(CHEAP_CYCLES, driver), self._sweeps_in(MOST_CYCLES, driver)
+        # With no round trip so far, a longer recording would not mix either.
+        affordable = np.clip(TRIPS * trip / chains, cheap, most) if driver["round_trips"] else cheap
+        thin = self.settings.thin or math.ceil(min(trip, affordable / each))
         burn_in = driver["sweeps"] - driver["began"]
         driver.update(phase="record", began=driver["sweeps"], burn_in=burn_in, thin=thin, length=each * thin)
 

@@ -5,19 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from distneuro.boltzmann.descent import descended
 from distneuro.boltzmann.model import IsingModel
 from distneuro.boltzmann.pilot import piloted
 from distneuro.boltzmann.result import IsingResult
 from distneuro.boltzmann.runs import Best
 from distneuro.engine.state import State
-from distneuro.engine.streams import stream
 from distneuro.settings import Settings
 from distneuro.tempering.search import EnergySearch
 
 PATIENT_CYCLES = 1e9
 """A model of a hundred variables can be hard, and this much work is cheap; a tiny one needs less."""
-MOST_CYCLES = 3e10
-"""A run with no stop ends after about this much work in each part, even if it is still improving."""
+MOST_CYCLES, GROWTH = 3e8, 0.23
+"""A run with no stop ends, even if it is still improving, after `MOST_CYCLES * sweep's cycles ** GROWTH` in each part:
+about 1.5 s for 5,000 sparse spins, 4 s for 50,000, and 10 s for a million."""
+FEWEST_SWEEPS = 32
 
 
 class IsingSearch(EnergySearch[IsingResult]):
@@ -32,11 +34,12 @@ class IsingSearch(EnergySearch[IsingResult]):
 
     def prepare(self) -> None:
         self.machine, self.pilot = piloted(self.model)
-        size = len(self.model)
-        self.patience = max(self.patience, 40 * size, min(8 * size**2, int(PATIENT_CYCLES / self.machine.cycles())))
 
-    def settled(self, driver: State) -> bool:
-        return super().settled(driver) or driver["sweeps"] * self.machine.cycles() >= MOST_CYCLES
+    def limit_patience(self, packs: int) -> None:
+        """Set when a run with no stop ends, for sweeps of this many packs."""
+        size, cycles = len(self.model), self.machine.cycles(packs)
+        self.patience = max(self.patience, 40 * size, min(8 * size**2, int(PATIENT_CYCLES / cycles)))
+        self.enough_sweeps = max(FEWEST_SWEEPS, MOST_CYCLES * self.machine.cycles() ** GROWTH / cycles)
 
     def start_part(self, index: int, parts: int, seed: int) -> State:
         best = {"spins": np.ones(len(self.model), np.int8), "energy": np.full(1, math.inf)}
@@ -59,13 +62,7 @@ class IsingSearch(EnergySearch[IsingResult]):
 
     def result(self, driver: State, details: dict[str, Any]) -> IsingResult:
         """The best state seen, after a greedy descent."""
-        machine, rng = self.machine, stream(0)
-        packs = machine.packs(machine.new_replicas(rng), rng)
-        packs.spins[0] = machine.spins(driver["solution"])[:, None]
-        machine.descend(packs)
-        state = machine.states(packs.spins[0, :, 0])
-        if np.array_equal(state, driver["solution"]) or self.model.energy(state) > driver["best_energy"]:
-            state = driver["solution"]
+        state = descended(self.model, driver["solution"])
         details = {**self.description(), **details}
         return IsingResult(objective=self.model.objective(state), state=state, model=self.model, details=details)
 

@@ -1,6 +1,6 @@
 """One sweep of every replica, a cache line of them at a time.
 
-Fields are summed afresh at each visit: some lane flips at nearly every site, so a cached field would save nothing.
+On a sparse graph, fields are summed afresh at each visit: some lane flips at most sites, so a cache would save nothing.
 The same source serves int8, int16, float32 and float64 lanes.
 """
 
@@ -8,19 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distneuro.boltzmann import dense
 from distneuro.boltzmann.noise import draw_thresholds, width
 from distneuro.engine import lanes
-from distneuro.engine.kernels import kernel, step
+from distneuro.engine.kernels import kernel, routine, step
 from distneuro.engine.streams import below, bits
 
-PANEL = 6
-"""Rows of a dense model whose fields are summed together: what AVX2's sixteen registers hold."""
-CHUNK = 32 * PANEL
+CHUNK = 192
 """Sites between two additions to the energies; few enough that int16 holds the sum of their int8 costs."""
+BLOCK = 64
+"""Sites of a dense model whose flips reach the cache together."""
 POOL_BITS = 5
 HOTTEST = 1e25
 """Stands for an infinite temperature, and its inverse for zero."""
-METROPOLIS, HEAT_BATH = range(2)
+_CACHE_SWEEPS = 2048
+"""The mean life of cached fields, in which rounding errors pile up."""
 
 
 class Graph(NamedTuple):
@@ -32,8 +34,8 @@ class Graph(NamedTuple):
     neighbours: np.ndarray
     """Each one's place in a pack of spins: its site times the number of lanes."""
     weights: np.ndarray
-    matrix: np.ndarray
-    """For a dense model, in place of the three above; its rows are padded to whole panels."""
+    matrix: np.ndarray | None
+    """For a dense model, in place of the three above. Its type may be narrower than the lanes'."""
     signs_only: bool
     """Every weight is 1 or -1."""
     limit: float
@@ -46,17 +48,16 @@ class Packs(NamedTuple):
     """By pack, site and lane."""
     streams: np.ndarray
     temperatures: np.ndarray
-    """By slot. Below zero, only flips that lower the energy pass."""
+    """By slot."""
     energies: np.ndarray
     rng: np.ndarray
-    rule: int
     reuse: int
     """0: a fresh threshold for each flip, as sampling needs. Else a small pool serves this many chunks, in random
     order: the sites that share a draw are rarely neighbours, and sparse models run up to four times as fast."""
     scattered: bool
     """Visit sites at random, not in order. For sparse graphs only."""
     pool: np.ndarray
-    panel: np.ndarray
+    cache: dense.Cache
     wide: np.ndarray
     """Empty; it names the type in which costs are summed."""
 
@@ -78,20 +79,6 @@ def _sparse_field(graph: Graph, spins: np.ndarray, site: int) -> Any:
 
 
 @step
-def _panel_fields(graph: Graph, spins: np.ndarray, top: int, panel: np.ndarray) -> None:
-    """A small matrix product, so that each line of spins is loaded once for six rows."""
-    matrix, count = graph.matrix, width(spins)
-    a = b = c = d = e = f = lanes.splat(matrix[0, 0], width(spins))  # the diagonal is zero
-    for site in range(matrix.shape[1]):
-        line = lanes.load(spins, site * count, width(spins))
-        a, b = lanes.fma(line, matrix[top, site], a), lanes.fma(line, matrix[top + 1, site], b)
-        c, d = lanes.fma(line, matrix[top + 2, site], c), lanes.fma(line, matrix[top + 3, site], d)
-        e, f = lanes.fma(line, matrix[top + 4, site], e), lanes.fma(line, matrix[top + 5, site], f)
-    for row, field in enumerate((a, b, c, d, e, f)):
-        lanes.store(panel, row * count, field)
-
-
-@step
 def _flip(spins: np.ndarray, site: int, field: Any, threshold: Any) -> Any:
     """Flip where it passes; return half of each lane's change in energy."""
     old = lanes.load(spins, site * width(spins), width(spins))
@@ -102,9 +89,35 @@ def _flip(spins: np.ndarray, site: int, field: Any, threshold: Any) -> Any:
 
 
 @step
-def _sweep_pack(graph: Graph, packs: Packs, pack: int) -> None:
-    spins, pool, panel, sites = packs.spins[pack], packs.pool, packs.panel, len(graph.fields)
-    count, dense = width(spins), len(graph.matrix) > 0
+def _dense_flip(graph: Graph, matrix: np.ndarray, packs: Packs, pack: int, site: int, threshold: Any) -> Any:
+    spins, cache, first = packs.spins[pack], packs.cache, site - site % BLOCK
+    end = min(first + BLOCK, len(spins))
+    if site == first:
+        dense.fill_panel(cache, pack, first, end)
+    old = lanes.load(spins, site * width(spins), width(spins))
+    field = lanes.load(cache.panel, (site - first) * width(spins), width(spins)) + graph.fields[site]
+    cost = _flip(spins, site, field, threshold)
+    dense.pass_on(matrix, cache.panel, lanes.load(spins, site * width(spins), width(spins)) - old, site, first, end)
+    if site == end - 1:
+        dense.catch_up(matrix, spins, cache, pack, first, end)
+    return cost
+
+
+@routine
+def _refresh(matrix: np.ndarray, packs: Packs, pack: int) -> None:
+    if below(packs.rng, _CACHE_SWEEPS) == 0:
+        dense.forget(packs.cache, pack)
+    for first in range(0, len(matrix), BLOCK):
+        dense.catch_up(matrix, packs.spins[pack], packs.cache, pack, first, min(first + BLOCK, len(matrix)))
+
+
+@step
+def _sweep_pack(graph: Graph, matrix: np.ndarray | None, packs: Packs, pack: int, heat_bath: bool) -> None:
+    """`matrix` is the graph's. As an argument of its own, it lets numba compile only the branches that it takes."""
+    spins, pool, sites = packs.spins[pack], packs.pool, len(graph.fields)
+    count = width(spins)
+    if matrix is not None:
+        _refresh(matrix, packs, pack)
     # The top bits of `dice` name a threshold: it is a random generator for a shared pool, and else a counter.
     shift = np.uint64(64 - POOL_BITS if packs.reuse else 0)
     multiplier = np.uint64(6364136223846793005 if packs.reuse else 1)
@@ -112,34 +125,24 @@ def _sweep_pack(graph: Graph, packs: Packs, pack: int) -> None:
         end = min(first + CHUNK, sites)
         if not packs.reuse or chunk % packs.reuse == 0:
             rows = 1 << POOL_BITS if packs.reuse else end - first
-            draw_thresholds(pool, rows, packs.streams, packs.temperatures, pack, packs.rule == HEAT_BATH, graph.limit)
+            draw_thresholds(pool, rows, packs.streams, packs.temperatures, pack, heat_bath, graph.limit)
         dice = np.uint64(bits(packs.rng)) if packs.reuse else np.uint64(0)
         change = lanes.cast(lanes.splat(np.int8(0), width(spins)), packs.wide.dtype)
         for visit in range(first, end):
             threshold = lanes.load(pool, np.int64(dice >> shift) * count, width(spins))
             dice = dice * multiplier + np.uint64(1)
-            if dense:
-                site, row = visit, visit % PANEL
-                if row == 0:
-                    _panel_fields(graph, spins, site, panel)
-                field = lanes.load(panel, row * count, width(spins)) + graph.fields[site]
-                # The panel's sums hold the old spins of its earlier sites, whose places now hold their change.
-                for earlier in range(row):
-                    moved = lanes.load(panel, earlier * count, width(spins))
-                    field = lanes.fma(moved, graph.matrix[site, site - row + earlier], field)
-                old = lanes.load(spins, site * count, width(spins))
-                change += lanes.cast(_flip(spins, site, field, threshold), packs.wide.dtype)
-                lanes.store(panel, row * count, lanes.load(spins, site * count, width(spins)) - old)
-            else:
+            if matrix is None:
                 site = below(packs.rng, sites) if packs.scattered else visit
-                field = _sparse_field(graph, spins, np.int64(np.uint32(site)))
-                change += lanes.cast(_flip(spins, site, field, threshold), packs.wide.dtype)
+                cost = _flip(spins, site, _sparse_field(graph, spins, np.int64(np.uint32(site))), threshold)
+            else:
+                cost = _dense_flip(graph, matrix, packs, pack, visit, threshold)
+            change += lanes.cast(cost, packs.wide.dtype)
         energies = lanes.load(packs.energies, pack * count, width(spins))
         lanes.store(packs.energies, pack * count, lanes.fma(lanes.cast(change, np.float64), 2.0, energies))
 
 
 @kernel(_nrt=False)
-def sweep(graph: Graph, packs: Packs) -> None:
-    """Offer each spin of each replica one flip, and keep `energies` up to date."""
+def sweep(graph: Graph, packs: Packs, heat_bath: bool) -> None:
+    """Offer each spin of each replica a flip, by Metropolis or the heat bath, and keep `energies` up to date."""
     for pack in range(len(packs.spins)):
-        _sweep_pack(graph, packs, pack)
+        _sweep_pack(graph, graph.matrix, packs, pack, heat_bath)

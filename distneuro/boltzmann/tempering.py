@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from distneuro.boltzmann.machine import RULES
 from distneuro.boltzmann.result import IsingResult
 from distneuro.boltzmann.runs import Best, Record, temper
 from distneuro.boltzmann.search import IsingSearch
@@ -14,7 +13,7 @@ from distneuro.engine.state import State
 from distneuro.errors import SettingError
 from distneuro.tempering.block import SWEEPS, Block
 from distneuro.tempering.diagnostics import ladder_details
-from distneuro.tempering.method import Tempering
+from distneuro.tempering.method import ReplicaExchange, Tempering
 from distneuro.tempering.settings import chosen_ends
 
 MOST_SPIN_BYTES = 16 * 10**9
@@ -25,7 +24,7 @@ _NO_RECORD = Record(
 )
 
 
-class LaneTempering(Tempering[IsingResult], IsingSearch):
+class LaneExchange(ReplicaExchange[IsingResult], IsingSearch):
     """What searching and sampling on a ladder share."""
 
     slot_axis = (0, 2)
@@ -33,10 +32,10 @@ class LaneTempering(Tempering[IsingResult], IsingSearch):
     exact = False
 
     def most_sweeps(self, slots: int) -> int:
-        return self.machine.most_sweeps(math.ceil(slots / self.machine.lanes), self.exact)
+        return self.machine.most_sweeps(self.packs_for(slots), self.exact)
 
-    def temperature_range(self, seed: int) -> tuple[float, float]:
-        return self.pilot.hot, self.pilot.cold
+    def packs_for(self, slots: int) -> int:
+        return math.ceil(slots / self.machine.lanes)
 
     def check_room(self, replicas: int, advice: str) -> None:
         if (size := replicas * len(self.model) * self.machine.dtype.itemsize) > MOST_SPIN_BYTES:
@@ -44,23 +43,24 @@ class LaneTempering(Tempering[IsingResult], IsingSearch):
             raise SettingError(f"{replicas} replicas of this model take {size / 1e9:.0f} GB; {limit}. {advice}")
 
     def start_replicas(self, part: State, block: Block) -> State:
-        replicas = self.machine.new_replicas(part["rng"], math.ceil(len(block.energies) / self.machine.lanes))
+        replicas = self.machine.new_replicas(part["rng"], self.packs_for(len(block.energies)))
         block.energies[:] = replicas["energies"].ravel()[: len(block.energies)] * self.machine.unit
         return replicas
 
-    def sweep_block(self, part: State, block: Block, message: State, rule: int, record: Record = _NO_RECORD) -> State:
+    def sweep_block(self, part: State, block: Block, message: State, bath: int, record: Record = _NO_RECORD) -> State:
+        """A round in which every `bath`th sweep is a heat bath."""
         machine, best, slots = self.machine, Best(**part["best"]), len(block.energies)
-        packs = machine.packs(part["replicas"], part["rng"], rule, self.exact)
+        packs = machine.packs(part["replicas"], part["rng"], self.exact)
         sweeps, target = self.limits(best, message, slots)
         before, began = best.energy[0], block.counts[SWEEPS]
-        done = temper(machine.graph, packs, best, record, machine.unit, block, sweeps, target)
+        done = temper((machine.graph, packs, best, record, machine.unit, bath), block, sweeps, target)
         if machine.dtype == np.float32 and began // _RECOMPUTE_SWEEPS < (began + done) // _RECOMPUTE_SWEEPS:
             for spins, energies in zip(packs.spins, packs.energies.reshape(-1, machine.lanes), strict=True):
                 energies[:] = [machine.to_layout(self.model.energy(machine.states(lane))) for lane in spins.T]
         return self.report(best, before, message, done, slots)
 
 
-class IsingTempering(LaneTempering):
+class IsingTempering(LaneExchange, Tempering[IsingResult]):
     settings: TemperingSettings
 
     def prepare(self) -> None:
@@ -73,12 +73,19 @@ class IsingTempering(LaneTempering):
         self.first_rungs = len(settings.temperatures or ()) or settings.replicas or filling
         self.ladders = max(1, lanes // self.first_rungs)
         self.check_room(self.first_rungs, "Lower method.replicas.")
+        self.limit_patience(self.packs_for(self.first_rungs))
+
+    def temperature_range(self, seed: int) -> tuple[float, float]:
+        return self.pilot.hot, self.pilot.cold
+
+    def settled(self, driver: State) -> bool:
+        return super().settled(driver) or driver["sweeps"] >= self.enough_sweeps
 
     def wanted_rungs(self, driver: State, rates: np.ndarray) -> int:
         return self.first_rungs
 
     def run_replicas(self, part: State, block: Block, message: State) -> State:
-        return self.sweep_block(part, block, message, RULES[self.settings.rule])
+        return self.sweep_block(part, block, message, int(self.settings.rule == "heat_bath"))
 
     def finish(self, driver: State, ask: Ask) -> IsingResult:
         return self.result(driver, {"ladders": self.ladders * driver["groups"], **ladder_details(driver)})

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from distneuro.errors import InputError
+from distneuro.tables.mapped import real_numbers
 
 MOST_VARIABLES = 20_000_000
 MOST_COUPLINGS = 400_000_000
@@ -116,12 +117,7 @@ def _fields(fields: Any, labels: Sequence[Hashable]) -> np.ndarray:
 
 
 def _numbers(values: Any, what: str) -> np.ndarray:
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError("some are complex")
-        numbers = np.asarray(values, np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"The {what} must be real numbers: {error}.") from None
+    numbers = real_numbers(values, f"The model's `{what}`").astype(np.float64, copy=False)
     if numbers.size and not -LARGEST <= numbers.min() <= numbers.max() <= LARGEST:
         bad = numbers[~(abs(numbers) <= LARGEST)][0]
         raise InputError(f"The {what} hold {bad}; each must be a finite number of size {LARGEST:g} at most.")

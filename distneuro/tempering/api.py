@@ -3,8 +3,7 @@
 import dataclasses
 from typing import Any
 
-from distneuro.engine.loop import RunOptions, run
-from distneuro.errors import SettingError, suggestion
+from distneuro.engine.loop import RunOptions, run, unknown_keyword
 from distneuro.settings import Settings, choose_method, field_kinds
 from distneuro.tempering.own_problem import OwnProblem, Problem, TemperResult
 from distneuro.tempering.settings import TemperSettings
@@ -16,8 +15,8 @@ def temper(problem: Problem, method: str | Settings | None = None, **options: An
     The keywords are those of every run (`seed`, `workers`, `stop`, ...) and the fields of `TemperSettings`.
     """
     fields = field_kinds(TemperSettings)
-    known = [*fields, *RunOptions.__annotations__]
-    if unknown := [key for key in options if key not in known]:
-        raise SettingError(f"temper takes no {unknown[0]}=. {suggestion(unknown[0], known)}")
+    for key in options:
+        if key not in fields and key not in RunOptions.__annotations__:
+            raise unknown_keyword(key, fields)
     changes = {key: options.pop(key) for key in fields if key in options}
     return run(OwnProblem(problem, dataclasses.replace(choose_method(method, [TemperSettings]), **changes)), **options)

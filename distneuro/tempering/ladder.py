@@ -49,15 +49,14 @@ def deal(rungs: int, parts: int, groups: int) -> list[Share]:
     return shares
 
 
-def anchored_rungs(betas: np.ndarray, rejection_rates: np.ndarray, anchors: np.ndarray) -> int:
-    """Rungs for about two to each unit of the barrier, if those at `anchors` (the ends among them) must stay."""
-    return 1 + int(np.ceil(2 * np.diff(cumulative_barrier(rejection_rates)[np.searchsorted(betas, anchors)])).sum())
+def barriers_between(betas: np.ndarray, rejection_rates: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """From each of the rungs at `anchors` to the next."""
+    return np.diff(cumulative_barrier(rejection_rates)[np.searchsorted(betas, anchors)])
 
 
 def respaced_around(betas: np.ndarray, rejection_rates: np.ndarray, anchors: np.ndarray, rungs: int) -> np.ndarray:
     """`respaced`, but the rungs at `anchors` stay exactly. Each further rung goes where the steps are widest."""
-    places = np.searchsorted(betas, anchors)
-    barriers = np.diff(cumulative_barrier(rejection_rates)[places])
+    places, barriers = np.searchsorted(betas, anchors), barriers_between(betas, rejection_rates, anchors)
     steps = np.ones(len(barriers), np.int64)
     for _ in range(rungs - len(anchors)):
         steps[np.argmax(barriers / steps)] += 1

@@ -23,10 +23,9 @@ RECOUNTS = 5
 """The rung count may change in this many tunings. That moves every replica through the driver."""
 
 
-class Tempering(EnergySearch[R]):
+class ReplicaExchange(EnergySearch[R]):
     """Each part holds a block of neighbouring rungs; the driver swaps across the borders, and tunes the ladder."""
 
-    settings: LadderSettings
     ladders: int = 1
     """Independent ladders side by side in each block."""
     slot_axis: exchange.SlotAxis = 0
@@ -35,12 +34,6 @@ class Tempering(EnergySearch[R]):
     """Cut a ladder among the parts. Else each runs whole ladders, which mix far better if rounds are long."""
     least_block: int = 4
     """Parts that would get fewer rungs run further ladders instead."""
-    first_rungs: int = 12
-    most_rungs: int = 64
-
-    @abstractmethod
-    def temperature_range(self, seed: int) -> tuple[float, float]:
-        """The hot and the cold end that suit the problem."""
 
     @abstractmethod
     def most_sweeps(self, slots: int) -> int:
@@ -60,18 +53,16 @@ class Tempering(EnergySearch[R]):
         The report has `evaluations`, and a `best_energy` with its `solution` if that is below the message's.
         """
 
-    def first_betas(self, seed: int) -> np.ndarray:
-        ends = (2.0, 1.0) if self.settings.temperatures else self.temperature_range(seed)
-        return ladder.first_ladder(self.settings, *ends, self.first_rungs)
+    @abstractmethod
+    def first_betas(self, seed: int) -> np.ndarray: ...
 
+    @abstractmethod
     def tunes(self, driver: State) -> bool:
         """Whether the ladder may still move."""
-        return self.settings.temperatures is None and len(driver["betas"]) > 1
 
+    @abstractmethod
     def wanted_rungs(self, driver: State, rates: np.ndarray) -> int:
-        """About two to each unit of the barrier, given the rejection rate of each pair."""
-        least = self.least_block * math.ceil(driver["parts"] / driver["groups"])
-        return self.settings.replicas or max(2, least, min(self.most_rungs, math.ceil(2 * rates.sum()) + 1))
+        """Given the rejection rate of each pair."""
 
     def respaced(self, betas: np.ndarray, rates: np.ndarray, rungs: int) -> np.ndarray:
         return ladder.respaced(betas, rates, rungs)
@@ -183,3 +174,27 @@ class Tempering(EnergySearch[R]):
                 )
                 for new in self._shares(driver)
             ]
+
+
+class Tempering(ReplicaExchange[R]):
+    """A search on the ladder that the user's settings describe, or else on one that suits the problem."""
+
+    settings: LadderSettings
+    first_rungs: int = 12
+    most_rungs: int = 64
+
+    @abstractmethod
+    def temperature_range(self, seed: int) -> tuple[float, float]:
+        """The hot and the cold end that suit the problem."""
+
+    def first_betas(self, seed: int) -> np.ndarray:
+        ends = (2.0, 1.0) if self.settings.temperatures else self.temperature_range(seed)
+        return ladder.first_ladder(self.settings, *ends, self.first_rungs)
+
+    def tunes(self, driver: State) -> bool:
+        return self.settings.temperatures is None and len(driver["betas"]) > 1
+
+    def wanted_rungs(self, driver: State, rates: np.ndarray) -> int:
+        """About two to each unit of the barrier."""
+        least = self.least_block * math.ceil(driver["parts"] / driver["groups"])
+        return self.settings.replicas or max(2, least, min(self.most_rungs, math.ceil(2 * rates.sum()) + 1))

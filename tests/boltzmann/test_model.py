@@ -85,7 +85,7 @@ def test_another_sense_or_convention_reads_the_same_numbers_anew():
     ("make", "cause"),
     [
         (lambda: IsingModel(np.ones((2, 3))), "square"),
-        (lambda: IsingModel([[1, 2], [3]]), "real numbers"),
+        (lambda: IsingModel([[1, 2], [3]]), "rectangular"),
         (lambda: IsingModel([[0, np.nan], [0, 0]]), "finite"),
         (lambda: IsingModel(np.eye(2) * 1j), "complex"),
         (lambda: IsingModel(np.eye(2), [1, 2, 3]), "vector of 2"),

@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import distneuro as dn
 from distneuro.boltzmann.api import NotMixed
@@ -70,6 +70,16 @@ def test_the_ferromagnet_has_kaufmans_energy_and_log_z():
     assert table["binder"][0] < 0.4 < 0.99 < table["binder"][2]
 
 
+def test_a_dense_ferromagnet_has_the_curie_weiss_energy_and_log_z():
+    size, ups = 200, np.arange(201)
+    model, betas = dn.IsingModel(-np.triu(np.ones((size, size)), 1)), np.array([0.5, 1.0, 1.5]) / size
+    levels = (size - (2 * ups - size) ** 2) / 2
+    exponents = np.log(special.comb(size, ups)) - betas[:, None] * levels
+    table = dn.sample_ising(model, betas, samples=600).observables
+    assert (abs(table["log_z"] - special.logsumexp(exponents, axis=1)) < 4 * table["log_z_error"]).all()
+    assert (abs(table["energy"] - special.softmax(exponents, axis=1) @ levels) < 4 * table["energy_error"]).all()
+
+
 @pytest.mark.parametrize("model", [dn.IsingModel(offset=2), dn.IsingModel(fields=[0.5])])
 @pytest.mark.parametrize("betas", [[0], [1, 1], [1e6], None])
 def test_empty_and_one_variable_models_are_sampled(model, betas):
@@ -102,7 +112,7 @@ def test_more_samples_than_fit_are_refused_at_once():
 @pytest.mark.filterwarnings("ignore::distneuro.boltzmann.api.NotMixed")
 def test_workers_and_resume_change_nothing(tmp_path):
     def sample(**options):
-        return dn.sample_ising(torus(6, -1), [0.2, 0.5], **options)
+        return dn.sample_ising(random_model(200, "signs"), [0.01, 0.03], **options)
 
     assert_workers_and_resume_change_nothing(sample, lambda s: (s.states, s.observables), tmp_path, rounds=26)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import distneuro as dn
+from distneuro.boltzmann import machine, search
 from distneuro.boltzmann.anneal import run_length
 from distneuro.boltzmann.settings import AnnealSettings, TemperingSettings
 from distneuro.errors import SettingError
@@ -105,6 +106,28 @@ def test_merging_clusters_pays_on_a_grid():
         dn.solve_ising(grid, stop=stop).objective
         < dn.solve_ising(grid, AnnealSettings(clusters=False), stop=stop).objective - 20
     )
+
+
+def test_short_rounds_cut_the_merging_and_change_nothing(monkeypatch):
+    whole = dn.solve_ising(GLASS, stop=dn.Stop(steps=230))
+    monkeypatch.setattr(machine, "ROUND_CYCLES", 1)
+    cut = dn.solve_ising(GLASS, stop=dn.Stop(steps=230))
+    assert cut.rounds > cut.steps + 20
+    np.testing.assert_array_equal(cut.state, whole.state)
+
+
+def test_the_runs_of_several_parts_end_in_turn():
+    assert [dn.solve_ising(GLASS, parts=2, stop=dn.Stop(steps=n)).details["restarts"] for n in (80, 110)] == [1, 2]
+
+
+def test_with_no_stop_a_large_model_gets_bounded_work_and_no_run_is_cut(monkeypatch):
+    monkeypatch.setattr(search, "MOST_CYCLES", search.MOST_CYCLES / 100)
+    monkeypatch.setattr(machine, "ROUND_CYCLES", 1e6)
+    grid = torus(70, np.random.default_rng(0).choice([-1, 1], 2 * 70 * 70))
+    annealed = dn.solve_ising(grid)
+    assert 200 < annealed.steps < 1000 and np.diff(annealed.history["restarts"])[-1] == 1
+    narrow, wide = (dn.solve_ising(grid, TemperingSettings(replicas=count)).steps for count in (64, 256))
+    assert narrow == pytest.approx(4 * wide, rel=0.1)
 
 
 def test_selection_pays_on_a_random_graph():

@@ -11,8 +11,9 @@ from scipy import stats
 from distneuro.boltzmann.clusters import merge
 from distneuro.boltzmann.machine import Machine
 from distneuro.boltzmann.model import IsingModel
+from distneuro.boltzmann.pilot import piloted
 from distneuro.boltzmann.runs import Best
-from distneuro.boltzmann.sweep import HEAT_BATH, METROPOLIS, sweep
+from distneuro.boltzmann.sweep import sweep
 from distneuro.engine.streams import stream
 from tests.boltzmann.models import all_states, boltzmann, random_model, state_numbers, torus
 
@@ -48,7 +49,7 @@ def assert_energies_are_the_models(machine, packs):
 def test_a_cold_sweep_is_the_plain_greedy_pass(weights, density, real, lane_type, dense):
     model = random_model(205, weights, density)
     machine = Machine(model, real)
-    assert (machine.dtype.name, machine.graph.matrix.size > 0) == (lane_type, dense)
+    assert (machine.dtype.name, machine.dense) == (lane_type, dense)
     packs = started(machine, 2)
     twin, matrix = states_of(machine, packs).astype(float), (model.couplings + model.couplings.T).toarray()
     for variable in np.argsort(machine.places):
@@ -57,36 +58,49 @@ def test_a_cold_sweep_is_the_plain_greedy_pass(weights, density, real, lane_type
     np.testing.assert_array_equal(states_of(machine, packs), twin)
     packs.temperatures[:] = machine.temperatures(np.geomspace(0.1, 100, len(packs.temperatures)))
     for _ in range(20):
-        sweep(machine.graph, packs)
+        sweep(machine.graph, packs, False)
+        packs.spins[0, :, 1], packs.energies[1] = packs.spins[0, :, -1], packs.energies[machine.lanes - 1]
     assert_energies_are_the_models(machine, packs)
 
 
-def check_single_spins(rule, exact, weights):
+def test_a_large_real_matrix_is_rounded_unless_that_would_blur_good_states():
+    model = random_model(520, "real")
+    machine = piloted(model)[0]
+    machine.descend(packs := started(machine))
+    errors = packs.energies * machine.unit - model.energy(states_of(machine, packs))
+    assert machine.graph.matrix.dtype == np.int16
+    assert 0 < abs(errors).max() < 5 * machine.rounding * machine.unit < 0.2
+    one_stiff_pair = model.couplings.toarray()
+    one_stiff_pair[0, 1] = 3000
+    assert piloted(IsingModel(one_stiff_pair))[0].graph.matrix.dtype == np.float32
+
+
+def check_single_spins(heat_bath, exact, weights):
     """Spins with no couplings show each lane's flip probability at its own temperature."""
     fields = np.resize([0, 1, 2, 5] if weights == "whole" else [0, 0.3, np.pi / 2, 5], 20_000)
     machine = Machine(IsingModel(fields=fields))
-    packs = started(machine, rule=rule, exact=exact)
+    packs = started(machine, exact=exact)
     temperatures, sweeps = np.geomspace(0.7, 50, machine.lanes), 5 if exact else 40
     packs.temperatures[:] = machine.temperatures(temperatures)
     flips = np.zeros((machine.lanes, 4))
     for _ in range(sweeps):
         packs.spins[:] = -1
-        sweep(machine.graph, packs)
+        sweep(machine.graph, packs, heat_bath)
         flips += (states_of(machine, packs) > 0).reshape(machine.lanes, -1, 4).mean(axis=1) / sweeps
     odds = np.exp(-2 * fields[:4] / temperatures[:, None])
-    expected, draws = odds if rule == METROPOLIS else odds / (1 + odds), 5000 * sweeps // (1 if exact else 20)
+    expected, draws = odds / (1 + odds) if heat_bath else odds, 5000 * sweeps // (1 if exact else 20)
     assert (abs(flips - expected) <= 5 * np.sqrt(expected * (1 - expected) / draws) + 2 / draws).all()
 
 
 @pytest.mark.parametrize("weights", ["whole", "real"])
 @pytest.mark.parametrize("exact", [True, False])
-@pytest.mark.parametrize("rule", [METROPOLIS, HEAT_BATH])
-def test_each_lane_flips_with_the_rules_probability(rule, exact, weights):
-    check_single_spins(rule, exact, weights)
+@pytest.mark.parametrize("heat_bath", [False, True])
+def test_each_lane_flips_with_the_rules_probability(heat_bath, exact, weights):
+    check_single_spins(heat_bath, exact, weights)
 
 
 def test_lanes_work_on_the_plainest_instruction_set(tmp_path):
-    script = "from tests.boltzmann.test_sweep import check_single_spins as check; check(1, True, 'whole')"
+    script = "from tests.boltzmann.test_sweep import check_single_spins as check; check(True, True, 'whole')"
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "DISTNEURO_CACHE": str(tmp_path)}
     subprocess.run([sys.executable, "-c", script], env=os.environ | generic, check=True)
 
@@ -98,7 +112,7 @@ def test_lanes_are_independent_boltzmann_samples(scattered):
     packs = started(machine, 200)
     packs.temperatures[:] = machine.temperatures(12.0)
     for _ in range(60):
-        sweep(machine.graph, packs)
+        sweep(machine.graph, packs, False)
     counts = np.bincount(state_numbers(states_of(machine, packs)), minlength=len(all_states(model)))
     assert stats.chisquare(counts, boltzmann(model, 1 / 12)[0] * counts.sum()).pvalue > 1e-4
 
@@ -117,11 +131,11 @@ def test_the_narrowest_type_that_cannot_overflow_is_chosen_at_any_scale(arms, we
     np.testing.assert_allclose(kept, -scale * (weight + arms - 1), rtol=1e-6)
 
 
-@pytest.mark.parametrize("mirrored", [False, True])
-def test_merging_beats_every_donor_and_keeps_count_of_the_energy(mirrored):
+def test_merging_beats_every_donor_and_keeps_count_of_the_energy():
     machine = Machine(torus(24, np.random.default_rng(0).choice([-1, 1], 2 * 24 * 24)))
     machine.descend(packs := started(machine))
     donors = np.ascontiguousarray(packs.spins[0].T)
     best = Best(donors[0].copy(), packs.energies[:1].copy())
-    merge(machine.graph, best, donors, mirrored)
+    for donor in donors:
+        merge(machine.graph, best, donor)
     assert best.energy[0] == machine.model.energy(machine.states(best.spins)) < packs.energies.min() - 40

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from distneuro.tempering.ladder import anchored_rungs, respaced_around
+from distneuro.tempering.ladder import barriers_between, respaced_around
 from distneuro.tempering.statistics import effective_samples, jackknife
 
 
@@ -24,6 +24,7 @@ def test_the_jackknife_of_a_mean_is_its_standard_error():
 
 def test_anchors_stay_exact_while_rungs_go_where_swaps_fail():
     betas, rates, anchors = np.array([0, 0.1, 0.3, 0.5, 0.7]), np.array([0.1, 0.1, 0.9, 0.9]), np.array([0, 0.3, 0.7])
-    spaced = respaced_around(betas, rates, anchors, anchored_rungs(betas, rates, anchors))
+    spaced = respaced_around(betas, rates, anchors, 6)
+    np.testing.assert_allclose(barriers_between(betas, rates, anchors), [0.2, 1.8])
     assert (len(spaced), spaced[0], spaced[1], spaced[-1]) == (6, 0, 0.3, 0.7)
     assert (np.diff(spaced) > 0).all()
