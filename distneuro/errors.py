@@ -23,3 +23,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if close := get_close_matches(word.casefold(), folded, n=1):
         return f"Did you mean {folded[close[0]]!r}?"
     return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

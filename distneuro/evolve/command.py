@@ -1,7 +1,5 @@
 """`distneuro evolve`."""
 
-from pathlib import Path
-
 from distneuro.engine.method import Method
 from distneuro.errors import SettingError
 from distneuro.evolve.gates import gate_examples
@@ -22,8 +20,7 @@ def prepare(keys: EvolveKeys, settings: MethodSettings) -> Method[NetworkResult]
         table = read_table(keys.input, **keys.table_options())
         if keys.network is not None:
             _refuse(keys, ["columns", *vars(Lesson())], "is for training, and network= only predicts.")
-            saved = Path(keys.network)
-            network = Network.load(saved / "network.npz" if saved.is_dir() else saved)
+            network = Network.load(keys.network)
             return Prediction(network, examples_for(network, table))
         examples = table_examples(table, keys)
     from distneuro.evolve.training import Training  # Predicting needs no numba.

@@ -1,16 +1,16 @@
 """Evolved networks as scikit-learn estimators."""
 
-import numbers
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from distneuro.engine.observer import Observer
+from distneuro.engine.placement import seed_of
 from distneuro.engine.stop import Stop
 from distneuro.evolve.api import evolve_network
 from distneuro.evolve.settings import MethodSettings
@@ -25,20 +25,21 @@ class _Evolved(BaseEstimator):
         *,
         method: str | MethodSettings | None = None,
         stop: Stop | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
         workers: int | str = 0,
         parts: int | str = "auto",
+        address: str | None = None,
         progress: bool = False,
         observers: Sequence[Observer] = (),
     ) -> None:
         self.hidden, self.method, self.stop, self.random_state = hidden, method, stop, random_state
-        self.workers, self.parts, self.progress, self.observers = workers, parts, progress, observers
+        self.workers, self.parts, self.address = workers, parts, address
+        self.progress, self.observers = progress, observers
 
     def _evolve(self, X: np.ndarray, y: np.ndarray, kind: str) -> Self:
         options = self.get_params(deep=False)
-        state = options.pop("random_state")
-        seed = state if isinstance(state, numbers.Integral) else check_random_state(state).randint(2**31)
-        result = evolve_network(X, y, kind=kind, seed=int(seed), **options)
+        seed = seed_of(options.pop("random_state"))
+        result = evolve_network(X, y, kind=kind, seed=seed, **options)
         self.network_, self.loss_, self.n_iter_ = result.network, result.objective, result.steps
         return self
 

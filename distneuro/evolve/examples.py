@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -23,6 +22,7 @@ from distneuro.evolve.columns import (
     named_values,
 )
 from distneuro.evolve.settings import Lesson
+from distneuro.tables.identifiers import names_a_key
 
 if TYPE_CHECKING:
     from distneuro.tables.table import Table
@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 
 MOST_CELLS = 2**28
 HELD_OUT, FEWEST_TO_HOLD_OUT = 0.2, 50
-_COUNTER = re.compile(r"(?i:(.*[ _.-])?id|index|row[ _]?number|unnamed: 0)|.*[a-z](Id|ID)")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -126,7 +125,7 @@ def without_identifiers(inputs: Mapping[str, np.ndarray], untitled: Container[st
 def identifies(name: str, values: np.ndarray) -> bool:
     if values.dtype.kind == "T":
         return len(np.unique(values)) > max(4, min(len(values) // 2, 200))
-    return values.dtype.kind in "iu" and bool(_COUNTER.fullmatch(name)) and len(np.unique(values)) == len(values) > 2
+    return values.dtype.kind in "iu" and names_a_key(name) and len(np.unique(values)) == len(values) > 2
 
 
 def _is_whole(encoded: np.ndarray) -> bool:

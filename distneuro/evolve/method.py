@@ -11,7 +11,7 @@ import numpy as np
 
 from distneuro.engine.method import Method, Outcome, R
 from distneuro.engine.state import State
-from distneuro.engine.stop import Budget
+from distneuro.engine.stop import UNLIMITED, Budget
 from distneuro.engine.streams import DRIVER, stream
 from distneuro.errors import SettingError
 from distneuro.evolve.breeding import Species, arguments, grown, has_shears, new_stock
@@ -40,12 +40,12 @@ class Evolution(Method[R]):
     settings: MethodSettings
     unit: float = 1.0
     """The objective for a cost of 1."""
-    least_step: float = 0.0
-    """A fall in cost that is smaller does not keep the run going."""
 
     def __init__(self, settings: MethodSettings, species: Species) -> None:
         self.settings, self.species = settings, species
-        self.breeding = settings.as_genetic() if isinstance(settings, Classic) else settings
+        self.breeding, self._last_generation = (
+            (settings.as_genetic(), settings.generations) if isinstance(settings, Classic) else (settings, UNLIMITED)
+        )
 
     @abstractmethod
     def brief(self, driver: State, budget: Budget) -> State:
@@ -60,6 +60,15 @@ class Evolution(Method[R]):
 
     @abstractmethod
     def settled(self, driver: State) -> bool: ...
+
+    def least_step(self, driver: State) -> float:
+        """A smaller fall in cost is no gain."""
+        return self.species.least_gain * abs(driver["cost"])
+
+    def has_stalled(self, driver: State, patiences: int) -> bool:
+        """Whether the last gain lies back this many times an island's patience, and a third of the run."""
+        stalled = driver["generations"] - driver["gained_at"]
+        return stalled >= max(patiences * self.species.patience, driver["gained_at"] // 2)
 
     def choose_parts(self, wanted: int) -> int:
         population = self.breeding.population
@@ -95,8 +104,7 @@ class Evolution(Method[R]):
         }
 
     def plan(self, driver: State, budget: Budget) -> list[State]:
-        if isinstance(self.settings, Classic):
-            budget = budget._replace(steps=min(budget.steps, self.settings.generations - driver["generations"]))
+        budget = budget._replace(steps=min(budget.steps, self._last_generation - driver["generations"]))
         common = self.brief(driver, budget)
         within, driver["crossing"] = self._routes(driver)
         before, interval = driver["generations"], self.breeding.interval
@@ -147,14 +155,13 @@ class Evolution(Method[R]):
         self._migrate(driver, reports)
         metrics = self._metrics(driver, reports)
         self._grow(driver)
-        textbook = isinstance(self.settings, Classic)
         return Outcome(
             objective=math.nan if driver["genome"] is None else driver["objective"],
             steps=steps,
             evaluations=evaluations,
             metrics=metrics,
-            settled=not textbook and self.settled(driver),
-            finished=driver["generations"] >= getattr(self.settings, "generations", math.inf),
+            settled=self._last_generation == UNLIMITED and self.settled(driver),
+            finished=driver["generations"] >= self._last_generation,
         )
 
     def island_fields(self, driver: State, **details: Any) -> State:
@@ -222,7 +229,7 @@ class Evolution(Method[R]):
         objective = self.objective_of(report["champion"], driver["cost"])
         if objective < driver["objective"]:
             driver.update(objective=objective, genome=report["champion"])
-        if driver["cost"] + max(self.least_step, self.species.least_gain * abs(driver["cost"])) < driver["record"]:
+        if driver["cost"] + self.least_step(driver) < driver["record"]:
             driver.update(record=driver["cost"], gained_at=driver["generations"])
 
     def _migrate(self, driver: State, reports: Sequence[State]) -> None:

@@ -13,6 +13,7 @@ from distneuro.errors import InputError, suggestion
 from distneuro.evolve.columns import CLASS, NUMBER, Column, by_column, complete, encode, named_values
 
 FORMAT = 1
+_BLOCK = 512
 
 
 class Scaling(NamedTuple):
@@ -74,16 +75,8 @@ class Network:
 
     def respond(self, encoded: np.ndarray) -> np.ndarray:
         """`outputs`, for inputs that are already encoded."""
-        values = self.input_scaling.inward(encoded)
         with np.errstate(over="ignore"):
-            for weights, biases in zip(self.weights, self.biases, strict=True):
-                sums = values @ weights + biases
-                values = 1 / (1 + np.exp(-sums))
-        if all(column.kind != NUMBER for column in self.labels):
-            return values
-        return np.where(
-            squashed_units(self.labels), values, self.output_scaling.offset + self.output_scaling.scale * sums
-        )
+            return np.concatenate([self._respond(encoded[block]) for block in blocks(len(encoded))])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         content = dict(vars(self))
@@ -95,12 +88,30 @@ class Network:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Network":
-        content = read_archive(Path(path).expanduser(), "network", FORMAT)
+        """From its file, or from the run folder that holds it."""
+        place = Path(path).expanduser()
+        content = read_archive(place / "network.npz" if place.is_dir() else place, "network", FORMAT)
         for name in ("inputs", "labels"):
             content[name] = [Column(each["name"], each["kind"], tuple(each["levels"])) for each in content[name]]
         for name in ("input_scaling", "output_scaling"):
             content[name] = Scaling(**content[name])
         return cls(**content)
+
+    def _respond(self, encoded: np.ndarray) -> np.ndarray:
+        values = self.input_scaling.inward(encoded)
+        for weights, biases in zip(self.weights, self.biases, strict=True):
+            sums = values @ weights + biases
+            values = 1 / (1 + np.exp(-sums))
+        if all(column.kind != NUMBER for column in self.labels):
+            return values
+        return np.where(
+            squashed_units(self.labels), values, self.output_scaling.offset + self.output_scaling.scale * sums
+        )
+
+
+def blocks(rows: int) -> list[slice]:
+    """Runs of rows whose temporary arrays stay in the cache."""
+    return [slice(first, first + _BLOCK) for first in range(0, max(1, rows), _BLOCK)]
 
 
 def squashed_units(labels: Sequence[Column]) -> np.ndarray:

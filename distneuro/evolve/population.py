@@ -72,22 +72,22 @@ def trace_row(generation: int) -> int:
 
 
 @routine
-def keep_best(islands: Islands, first: int, end: int) -> float:
+def keep_best(islands: Islands, members: np.ndarray, costs: np.ndarray, first: int, end: int) -> float:
     """Take note of the members from `first` to `end` that were just scored, and return the lowest cost ever."""
     lowest = math.inf
     for island in range(len(islands.bests)):
         lowest = min(lowest, islands.bests[island])
     for island in range(len(islands.bests)):
         for member in range(first, end):
-            cost = islands.costs[island, member]
+            cost = costs[island, member]
             if math.isnan(cost):
-                islands.costs[island, member] = math.inf
+                costs[island, member] = math.inf
             elif cost < islands.bests[island]:
                 islands.bests[island] = cost
                 if cost < lowest:
                     lowest = cost
                     for gene in range(islands.genes):
-                        islands.champion[gene] = islands.members[island, member, gene]
+                        islands.champion[gene] = members[island, member, gene]
     return lowest
 
 

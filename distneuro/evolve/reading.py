@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from distneuro.evolve.network import Network
 from distneuro.evolve.settings import EvolveKeys
 from distneuro.tables.numerals import is_missing
 from distneuro.tables.table import Table
+from distneuro.tables.text import file_stem
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def table_examples(table: Table, keys: EvolveKeys) -> Examples:
     }
     if not keys.label and identifies(last := table.names[-1], targets[last]):
         raise SettingError(f"The last column of {table.source}, {last!r}, looks like an identifier. Set label=.")
-    name, flat = Path(table.source).name, len(targets) == 1
+    name, flat = file_stem(table.source), len(targets) == 1
     examples = new_examples(name, values, targets, keys, named=table.has_header, flat=flat, table=table)
     for label in examples.labels:
         what = "a number" if label.kind == NUMBER else f"{len(label.levels) or 2} classes"
@@ -63,7 +63,7 @@ def examples_for(network: Network, table: Table) -> Examples:
         except InputError as error:
             log.warning("The predictions are not scored. %s", error)
     return Examples(
-        name=Path(table.source).name,
+        name=file_stem(table.source),
         inputs=network.inputs,
         labels=network.labels,
         encoded=encoded,

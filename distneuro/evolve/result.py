@@ -9,6 +9,7 @@ import numpy as np
 
 from distneuro import plotting
 from distneuro.engine.result import Result
+from distneuro.errors import counted
 
 _MOST_IN_A_LEGEND = 10
 
@@ -25,10 +26,10 @@ class IslandResult(Result):
     def summary(self) -> list[str]:
         lines, details = super().summary(), self.details
         if self.migrations:
-            lines.append(
-                f"{details['islands']} islands, {details['population']} members: {self.steps:,} generations, "
-                f"{self.evaluations:,} evaluations, {details['migrations']:,} migrants, {details['restarts']} restarts"
-            )
+            size = map(counted, (details["islands"], details["population"]), ("island", "member"))
+            counts = self.steps, self.evaluations, details["migrations"], details["restarts"]
+            work = map(counted, counts, ("generation", "evaluation", "migrant", "restart"))
+            lines.append(f"{', '.join(size)}: {', '.join(work)}")
         return lines
 
     def save(self, folder: Path) -> None:

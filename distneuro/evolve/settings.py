@@ -123,7 +123,7 @@ class EvolveKeys(TableKeys, Lesson):
 
 TASK = Task(
     name="evolve",
-    summary="Evolve a feed-forward network for a logic gate or a table, or predict with one",
+    summary="evolve a feed-forward network for a logic gate or a table, or predict with one",
     keys=EvolveKeys,
     methods=NETWORK_METHODS,
     command="distneuro.evolve.command",

@@ -1,19 +1,21 @@
 """Evolving a network's weights."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from distneuro.engine.method import Ask
-from distneuro.engine.state import State, digest, shared
-from distneuro.engine.stop import Budget
+from distneuro.engine.state import State, digest
+from distneuro.engine.stop import UNLIMITED, Budget
 from distneuro.evolve.anatomy import Anatomy
 from distneuro.evolve.breeding import Species
 from distneuro.evolve.examples import Examples, rms
-from distneuro.evolve.fitness import Exam, new_scratch
-from distneuro.evolve.generations import evolve_networks
+from distneuro.evolve.fitness import new_scratch, weights_in_use
+from distneuro.evolve.generations import evolve_networks, new_final
 from distneuro.evolve.method import Evolution
+from distneuro.evolve.neighbours import may_have_pattern
 from distneuro.evolve.network_result import NetworkResult, judged
 from distneuro.evolve.settings import Classic, Cma, MethodSettings
 from distneuro.islands.migration import Traffic
@@ -23,20 +25,27 @@ BREEDING_ROWS = 90
 SHORTEST_ROUND, LONGEST_ROUND, LONGEST_RUN = 8e6, 2.5e9, 1.5e12
 """Of a part. A shorter round would spend most of its time in Python. A run with a stop may be longer."""
 SOLVED = 1e-3
+PRICE = 1e-13
+"""A gain must repay the work so far, at this share of a constant answer's error for each unit: 0.3% a second."""
 PENALTY_PER_INPUT, MOST_PENALTY = 0.15, 1.5
 """Few inputs need large weights to bend, and many give room to overfit."""
-FIRST_ROWS = 2048
-"""A larger table is learned from this many rows at first, and then from twice as many in each further stage."""
+FIRST_SAMPLE, SAMPLE_GROWTH, LARGEST_SAMPLE = 128, 0.25, 2**14
+"""Rows that a generation is scored on, and how many more each further one gets."""
 
 
 class Training(Evolution[NetworkResult]):
-    """The driver scores each new champion again, in float64 and on all training rows: that is the objective."""
+    """Each generation is scored on a sample of a table's rows, the next few of a shuffle, until that is most of them.
+
+    The driver scores each new champion again, in float64 and on all training rows: that is the objective.
+    The search turns `stubborn` if it stalls short of a target, or without finding a pattern that the table has.
+    """
 
     objective_name = "RMS error"
 
     def __init__(self, examples: Examples, hidden: tuple[int, ...] | None, settings: MethodSettings) -> None:
-        self.anatomy = anatomy = Anatomy(examples, hidden, textbook=isinstance(settings, Classic))
-        self.exact, self.rows, self.input_name = examples.exact, len(anatomy.targets), examples.name
+        textbook = isinstance(settings, Classic)
+        self.anatomy = anatomy = Anatomy(examples, hidden, textbook)
+        self.exact, self.rows, self.input_name = examples.exact, len(anatomy.rows), examples.name
         self.unit = rms(anatomy.output_scaling.scale)
         species = Species(
             genes=anatomy.genes,
@@ -44,15 +53,11 @@ class Training(Evolution[NetworkResult]):
             least_gain=0.01,
             repels=True,
             size=16 if isinstance(settings, Cma) else 32,
-            sigma=1.0 if self.exact else 0.3,
+            sigma=1.0 if self.exact else 0.1 if isinstance(settings, Cma) else 0.3,
             patience=60 + anatomy.genes // 2,
         )
         super().__init__(settings, species)
-        if not self.exact:
-            targets = anatomy.output_scaling.inward(anatomy.targets)
-            self._blind = rms(targets - targets.mean(axis=0))
-            self.least_step = 0.004 * self._blind
-        self._staged = self.rows > 2 * FIRST_ROWS and not self.exact and not isinstance(settings, Classic)
+        self._samples = self.rows > 2 * FIRST_SAMPLE and not self.exact and not textbook
 
     def __getstate__(self) -> State:
         """The user's table stays with the driver."""
@@ -66,73 +71,100 @@ class Training(Evolution[NetworkResult]):
         return digest(self.input_hash(), self.anatomy.widths, self.anatomy.squashed)
 
     def prepare(self) -> None:
-        order = np.random.default_rng(0).permutation(self.rows) if self._staged else slice(None)
-        exam = self.anatomy.exam(self.species.dtype, order)
-        self.exam = Exam._make([*map(shared, exam[:-1]), exam.centre])
+        self.exam = self.anatomy.exam(self.species.dtype, shuffled=self._samples)
+        self._row_work = self.species.genes if self.exact else weights_in_use(self.exam)
 
     def start_driver(self, parts: int, seed: int) -> State:
-        return {**super().start_driver(parts, seed), "rows": self._rows(0), "work": 0.0, "relaxed_at": None}
+        return {**super().start_driver(parts, seed), "work": 0.0, "stubborn_at": None}
 
     def brief(self, driver: State, budget: Budget) -> State:
-        if (rows := self._rows(driver["generations"])) != driver["rows"]:
-            driver.update(rows=rows, cost=math.inf, record=math.inf)
+        self._review(driver, budget)
+        sample = self._sample(driver)
         members = driver["size"] * math.ceil(driver["islands"] / len(driver["incoming"]))
-        work = members * self.species.genes * (rows + BREEDING_ROWS)
-        # Scoring a champion on a large table must stay a small part of a round.
-        longest = max(LONGEST_ROUND / work, 100 * self.rows / (rows * members))
-        # The first round is one generation, so that migrants cross between parts in the shortest run.
-        doublings = driver["rounds"] and driver["rounds"] - 1 + max(1, int(SHORTEST_ROUND / work).bit_length())
-        generations = budget.length(doublings, math.ceil(longest), driver["size"] * driver["islands"])
+        work = members * (self._row_work * sample + self.species.genes * BREEDING_ROWS)
+        generations = budget.length(*self._round(driver, work), driver["size"] * driver["islands"])
         driver["work"] += generations * work
-        goals = [goal for goal in (budget.target / self.unit, SOLVED) if goal < driver["cost"] and rows == self.rows]
+        goals = [goal for goal in (budget.target / self.unit, SOLVED) if goal < driver["cost"]]
         return {
             "turns": generations * driver["size"],
             "target": max(goals, default=-math.inf),
-            "rows": rows,
-            "penalty": self._penalty(driver, budget) / rows,
+            "sample": sample,
+            "penalty": self._penalty(driver) / self.rows,
         }
 
     def run_turns(self, part: State, stock: tuple[Any, ...], traffic: Traffic, message: State) -> int:
-        exam, rows, size = self.exam, message["rows"], message["size"]
-        if part.setdefault("rows", rows) != rows:
-            part["rows"] = rows
-            stock[0].bests[:] = stock[0].records[:] = math.inf
-        if rows < self.rows:
-            exam = exam._replace(inputs=exam.inputs[:rows], targets=exam.targets[:rows])
-        plan = message["generations"], message["turns"] // size, message["target"], message["penalty"]
-        return size * evolve_networks(*stock, traffic, exam, *new_scratch(exam), *plan)
+        (islands, *breeders), sample, size = stock, message["sample"], message["size"]
+        if sample < min(self.rows, LARGEST_SAMPLE):
+            # A stall cannot be told from a small sample's luck.
+            islands = islands._replace(patience=UNLIMITED, records=islands.records.copy(), stalls=islands.stalls.copy())
+        final = new_final(islands, min(self.rows, LARGEST_SAMPLE) if sample < self.rows else 0)
+        plan = sample, message["generations"], message["turns"] // size, message["target"], message["penalty"]
+        return size * evolve_networks(islands, *breeders, traffic, self.exam, new_scratch(self.exam), final, *plan)
 
     def objective_of(self, genome: np.ndarray, cost: float) -> float:
-        return rms(self.anatomy.network(genome).respond(self.anatomy.encoded) - self.anatomy.targets)
+        return self.anatomy.error(genome)
+
+    def least_step(self, driver: State) -> float:
+        if self.exact or driver["stubborn_at"] is not None:
+            return super().least_step(driver)
+        # A few weights gain 4 / rows by fitting the noise alone.
+        chance = min(self.species.least_gain, 4 / self.rows) * driver["cost"]
+        return chance + PRICE * driver["work"] * self._blind
 
     def settled(self, driver: State) -> bool:
-        if driver["work"] > LONGEST_RUN or driver["rows"] < self.rows:
-            return driver["work"] > LONGEST_RUN
-        if driver["cost"] <= SOLVED:
+        if driver["work"] > LONGEST_RUN or driver["cost"] <= SOLVED:
             return True
-        stalled = driver["generations"] - driver["gained_at"]
-        if self.exact or driver["relaxed_at"] is not None or self._is_blind(driver):
-            # Several doublings' worth of restarts.
-            return stalled >= max(12 * self.species.patience, driver["gained_at"] // 2)
-        return stalled >= max(self.species.patience, driver["gained_at"] // 2)
+        if not self.has_stalled(driver, 2):
+            return False
+        # Twelve times the patience is several doublings' worth of restarts.
+        patient = self.exact or driver["stubborn_at"] is not None or self._misses_pattern(driver)
+        return not patient or self.has_stalled(driver, 12)
 
     def finish(self, driver: State, ask: Ask) -> NetworkResult:
         network = self.anatomy.network(driver["genome"])
         return judged(network, self.anatomy.examples, **self.island_fields(driver, layers=list(network.widths)))
 
-    def _rows(self, generations: int) -> int:
-        stage = generations // (4 * self.species.patience)
-        return min(self.rows, FIRST_ROWS << min(stage, 40)) if self._staged else self.rows
+    @functools.cached_property
+    def _blind(self) -> float:
+        """The cost of always answering with the mean."""
+        return rms(self.exam.targets - self.exam.targets.mean(axis=0, dtype=np.float64))
 
-    def _is_blind(self, driver: State) -> bool:
-        """Hardly better than always answering with the mean: the table is noise, or it needs a larger search."""
-        return 0.98 * self._blind < driver["cost"] < math.inf
+    @functools.cached_property
+    def _patterned(self) -> bool:
+        return may_have_pattern(self.exam.inputs, self.exam.targets)
 
-    def _penalty(self, driver: State, budget: Budget) -> float:
-        """It fades at each doubling, once the islands have stalled short of a target or without learning anything."""
+    def _misses_pattern(self, driver: State) -> bool:
+        return 0.98 * self._blind < driver["cost"] and self._patterned
+
+    def _review(self, driver: State, budget: Budget) -> None:
+        """Islands on small samples never restart, so there the whole run's stall stands for theirs."""
+        if self.exact or driver["stubborn_at"] is not None:
+            return
+        stalled = driver["doublings"] or (self._sample(driver) < self.rows and self.has_stalled(driver, 2))
+        if stalled and (budget.target > -math.inf or self._misses_pattern(driver)):
+            driver["stubborn_at"] = driver["doublings"]
+
+    def _sample(self, driver: State) -> int:
+        sample = FIRST_SAMPLE + int(SAMPLE_GROWTH * driver["generations"])
+        sample = LARGEST_SAMPLE if driver["stubborn_at"] is not None else min(sample, LARGEST_SAMPLE)
+        return (
+            sample if self._samples and (2 * sample < self.rows or sample == LARGEST_SAMPLE < self.rows) else self.rows
+        )
+
+    def _round(self, driver: State, work: float) -> tuple[int, int]:
+        """How often the next round's length has doubled, and its most generations."""
+        if not driver["rounds"]:
+            return 0, 1  # so that migrants cross between parts in the shortest run
+        if self.exact:
+            doublings = driver["rounds"] - 1 + max(1, int(SHORTEST_ROUND / work).bit_length())
+            return doublings, math.ceil(LONGEST_ROUND / work)
+        # The end is decided between rounds. Scoring a champion on all rows must stay a small part of one.
+        longest = min(LONGEST_ROUND / work, max(32, driver["generations"] / 4))
+        return UNLIMITED, math.ceil(max(longest, 25 * self.rows * self.species.genes / work))
+
+    def _penalty(self, driver: State) -> float:
+        """In a stubborn search it fades at each doubling."""
         if self.breeding.penalty is not None or self.exact:
             return self.breeding.penalty or 0.0
-        if driver["relaxed_at"] is None and (budget.target > -math.inf or self._is_blind(driver)):
-            driver["relaxed_at"] = driver["doublings"] - 1 if driver["doublings"] else None
-        fades = 0 if driver["relaxed_at"] is None else driver["doublings"] - driver["relaxed_at"]
+        fades = 0 if driver["stubborn_at"] is None else 1 + driver["doublings"] - driver["stubborn_at"]
         return min(MOST_PENALTY, PENALTY_PER_INPUT * self.anatomy.widths[0]) * 0.125**fades

@@ -98,8 +98,7 @@ class VectorSearch(Evolution[VectorResult]):
         return cost
 
     def settled(self, driver: State) -> bool:
-        stalled = driver["generations"] - driver["gained_at"]
-        return stalled >= max(4 * self.species.patience, driver["gained_at"] // 2)
+        return self.has_stalled(driver, 4)
 
     def finish(self, driver: State, ask: Ask) -> VectorResult:
         if driver["genome"] is None:
@@ -154,7 +153,7 @@ def _take_costs(islands: Islands, traffic: Traffic, costs: np.ndarray, first: in
     for island in range(len(costs)):
         for member in range(costs.shape[1]):
             islands.costs[island, first + member] = costs[island, member]
-    lowest = keep_best(islands, first, first + costs.shape[1])
+    lowest = keep_best(islands, islands.members, islands.costs, first, first + costs.shape[1])
     if first + costs.shape[1] == islands.costs.shape[1]:
         end_generation(islands, traffic, generation)
     return lowest

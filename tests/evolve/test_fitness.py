@@ -18,15 +18,15 @@ from distneuro.evolve.settings import Lesson
 
 
 @numba.njit
-def call_score(members, costs, exam, weights, values):
-    score(members, costs, exam, weights, values)
+def call_score(members, costs, exam, scratch, sample, turn):
+    score(members, costs, exam, scratch, sample, turn)
 
 
-def compiled_errors(anatomy, genomes, dtype):
+def compiled_errors(anatomy, genomes, dtype, sample=None, turn=0):
     members = np.zeros((1, len(genomes), padded(anatomy.genes)), dtype)
     members[0, :, : anatomy.genes] = genomes
-    exam, costs = anatomy.exam(dtype, slice(None)), np.zeros((1, len(genomes)))
-    call_score(members, costs, exam, *new_scratch(exam))
+    exam, costs = anatomy.exam(dtype, shuffled=False), np.zeros((1, len(genomes)))
+    call_score(members, costs, exam, new_scratch(exam), sample or len(exam.inputs), turn)
     return costs[0]
 
 
@@ -58,6 +58,18 @@ def test_the_kernel_agrees_with_its_numpy_twin(dtype, tolerance, rows, inputs, h
     squashed = [False, True, True, True, True]
     twin = [numpy_error(anatomy.network(genome), examples.encoded, examples.targets, squashed) for genome in genomes]
     np.testing.assert_allclose(compiled_errors(anatomy, genomes, dtype), twin, rtol=tolerance)
+
+
+@pytest.mark.parametrize("turn", [0, 1, 3, 7])
+def test_samples_go_round_the_table_and_skipping_zero_inputs_changes_nothing(turn):
+    rng = np.random.default_rng(0)
+    inputs = np.column_stack([rng.normal(size=56), np.eye(12)[np.arange(56) % 12]])
+    examples = array_examples(inputs, rng.normal(size=56), Lesson(holdout=0))
+    anatomy = Anatomy(examples, (3,), textbook=False)
+    assert (anatomy.exam("float64", shuffled=False).inputs == 0).mean() > 0.8
+    genome, rows = rng.normal(size=anatomy.genes), np.arange(16 * turn, 16 * turn + 16) % 56
+    twin = numpy_error(anatomy.network(genome), examples.encoded[rows], examples.targets[rows], [False])
+    assert compiled_errors(anatomy, [genome], "float64", 16, turn) == pytest.approx(twin, rel=1e-12)
 
 
 @pytest.mark.parametrize(("dtype", "gain"), [("float32", 30), ("float64", 100)])

@@ -6,6 +6,7 @@ from sklearn import datasets
 import distneuro as dn
 from distneuro.engine.checkpoint import write_archive
 from distneuro.errors import InputError
+from distneuro.evolve.neighbours import may_have_pattern
 from distneuro.evolve.settings import Cma
 from tests.promises import assert_workers_and_resume_change_nothing
 
@@ -91,7 +92,7 @@ def test_unusable_arrays_are_refused_with_the_cause(X, y, message):
         dn.evolve_network(X, y)
 
 
-def test_a_large_sorted_table_is_learned_in_stages_and_judged_on_all_rows(tmp_path):
+def test_a_large_sorted_table_is_learned_from_samples_and_judged_on_all_rows(tmp_path):
     x = np.linspace(-3, 3, 5000)
 
     def solve(**options):
@@ -101,3 +102,17 @@ def test_a_large_sorted_table_is_learned_in_stages_and_judged_on_all_rows(tmp_pa
     assert result.objective == pytest.approx(np.sqrt(np.mean((result.network.predict(x) - np.abs(x)) ** 2)))
     assert result.objective < 0.2
     assert_workers_and_resume_change_nothing(solve, lambda each: each.network.weights, tmp_path, rounds=12, parts=2)
+
+
+def test_noise_is_told_from_patterns_that_no_line_finds():
+    rng = np.random.default_rng(0)
+    points, bits = rng.random((600, 2)), (np.arange(256)[:, None] >> np.arange(8)) & 1
+    assert may_have_pattern(points, (points * 6).astype(int).sum(axis=1, keepdims=True) % 2)
+    assert may_have_pattern(bits, bits.sum(axis=1, keepdims=True) % 2)
+    assert sum(may_have_pattern(points, rng.random((600, 1)) < share) for share in [0.5, 0.03] * 10) <= 1
+
+
+def test_a_table_of_noise_is_not_learned_by_heart():
+    rng = np.random.default_rng(0)
+    result = dn.evolve_network(rng.normal(size=(400, 5)), rng.normal(size=400), holdout=0.5)
+    assert result.details["held_out_rms"] < 1.2
