@@ -57,15 +57,13 @@ def shortened(words, logged):
     if words[0] == "compare":
         return words
     sweeps = "-m" in words or any(word.startswith("preset=") for word in words)
-    return [*words, *["seed=0"] * sweeps, "stop.rounds=12", "workers=0", f"tracking.enabled={logged}"]
+    return [*words, *["seed=0", "plots=false"] * sweeps, "stop.rounds=12", "workers=0", f"tracking.enabled={logged}"]
 
 
 @pytest.mark.parametrize(
     "line", [line for line in LINES if line.startswith("distneuro") and not ELSEWHERE.search(line)]
 )
-def test_the_command_runs(line, users_files, capsys, monkeypatch):
-    if "preset=" in line:  # dozens of jobs, whose pictures would take most of the time; a run survives without
-        monkeypatch.delattr("distneuro.plotting.picture")
+def test_the_command_runs(line, users_files, capsys):
     for command in line.split("&&"):
         words = shortened(shlex.split(command, comments=True)[1:], logged="compare" in line)
         assert main(words) == 0, capsys.readouterr().err

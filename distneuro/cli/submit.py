@@ -46,4 +46,7 @@ def _parse(kind: type[Launch], words: Sequence[str]) -> tuple[Launch, list[str]]
             setup.append(text)
         else:
             overrides[name] = text
-    return kind(**single_values(overrides, keys_of(kind)) | ({"setup": setup} if setup else {})), options
+    values = single_values(overrides, keys_of(kind))
+    if setup:
+        values["setup"] = setup
+    return kind(**values), options

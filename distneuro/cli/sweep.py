@@ -193,6 +193,7 @@ class Sweep:
             f"{self._finished} of {len(self.jobs)} jobs finished{failed}",
             f"sweep folder: {shown(self.folder)}",
             sep="\n",
+            flush=True,
         )
         if self._finished < len(self.jobs):
             log.info("To do what is missing: distneuro resume %s", shlex.quote(shown(self.folder)))

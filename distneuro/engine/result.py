@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from distneuro import plotting
+from distneuro.errors import counted
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -43,10 +44,11 @@ class Result:
 
     def summary(self) -> list[str]:
         """The lines that the command line prints."""
-        where = f"{self.workers} Ray actor{'s' * (self.workers > 1)}" if self.workers else "the calling process"
+        where = counted(self.workers, "Ray actor") if self.workers else "the calling process"
+        rounds = counted(self.rounds, "round")
         return [
             f"{self.objective_name}: {self.objective:.12g}",
-            f"{self.method}: {self.rounds} rounds in {self.seconds:.3g} s on {where}, stopped by {self.stopped_by}",
+            f"{self.method}: {rounds} in {self.seconds:.3g} s on {where}, stopped by {self.stopped_by}",
         ]
 
     def save(self, folder: Path) -> None:

@@ -39,7 +39,7 @@ class DiscreteNetwork(NamedTuple):
         if neurons <= min(_MOST_TABULATED, 12 * rank):
             weights = left @ right.T
             np.fill_diagonal(weights, 0.0)
-            return cls.from_weights(weights, thresholds)
+            return cls._tabulated(weights, thresholds)
         same = left is right
         left = shared(left, np.float64)
         right = left if same else shared(right, np.float64)
@@ -52,6 +52,10 @@ class DiscreteNetwork(NamedTuple):
         matrix = symmetric_weights(weights)
         if matrix.diagonal().any():
             raise InputError("A discrete Hopfield network has no self-connections: set the weights' diagonal to 0.")
+        return cls._tabulated(matrix, thresholds)
+
+    @classmethod
+    def _tabulated(cls, matrix: np.ndarray, thresholds: ArrayLike) -> "DiscreteNetwork":
         neurons = len(matrix)
         arrays = np.zeros((neurons, 0)), matrix, np.zeros(neurons), per_neuron("thresholds", thresholds, neurons)
         left, right, diagonal, limits = map(shared, arrays)

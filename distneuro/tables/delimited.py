@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from distneuro.errors import InputError
+from distneuro.errors import InputError, counted
 from distneuro.tables import layout
 from distneuro.tables.layout import Row, filled, is_comment
 from distneuro.tables.numerals import is_number
@@ -120,7 +120,7 @@ def _is_harmless(line: str, delimiter: str) -> bool:
 
 
 def _miscounted(cells: int, width: int) -> str:
-    return f"this row has {cells} cell{'s' * (cells != 1)} where the others have {width}"
+    return f"this row has {counted(cells, 'cell')} where the others have {width}"
 
 
 def _single_spaced(line: str) -> str:

@@ -13,6 +13,7 @@ from distneuro.tempering.diagnostics import ladder_details
 from distneuro.tempering.method import Tempering
 from distneuro.tsp.networks import film
 from distneuro.tsp.networks.loops import new_watch
+from distneuro.tsp.networks.network import Exchangeable
 from distneuro.tsp.networks.result import NetworkResult
 from distneuro.tsp.networks.search import PATIENCE, ROUND, NetworkSearch, adapted
 from distneuro.tsp.networks.settings import ScheduleSettings
@@ -24,6 +25,7 @@ class Exchange(NetworkSearch, Tempering[NetworkResult]):
     """The film has every rung's energy at the end of a round, and the coldest rung's neurons."""
 
     settings: ScheduleSettings
+    network: Exchangeable
     most_rungs = 32
 
     def prepare(self) -> None:

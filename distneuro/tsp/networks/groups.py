@@ -16,7 +16,7 @@ from distneuro.engine.streams import generator
 from distneuro.tempering.block import Block, run_block
 from distneuro.tsp.networks.distances import Distances
 from distneuro.tsp.networks.loops import MOVING, STILL, Watch, cool, sweep_rungs
-from distneuro.tsp.networks.network import Network
+from distneuro.tsp.networks.network import Exchangeable
 from distneuro.tsp.networks.settings import BoltzmannSettings
 from distneuro.tsp.networks.sieve import CUTOFF, fires, gap, sifted
 from distneuro.tsp.search.tours import reverse, wrapped
@@ -30,7 +30,7 @@ class Tours(NamedTuple):
     """By slot and city."""
 
 
-class GroupMachine(Network):
+class GroupMachine(Exchangeable):
     advice = "Give it more steps."
     first_steps, most_steps = 50, 3200
 

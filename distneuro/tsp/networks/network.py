@@ -52,10 +52,14 @@ class Network(ABC):
     def cool(self) -> Callable[..., int]:
         """The kernel that passes this network's update to `loops.cool`."""
 
-    def exchange(self) -> Callable[..., int]:
-        """The kernel that passes it to `loops.sweep_rungs`, and that to `run_block`."""
-        raise NotImplementedError
-
     @abstractmethod
     def outputs(self, states: State, slot: int) -> np.ndarray:
         """From 0 to 1, by position and city."""
+
+
+class Exchangeable(Network):
+    """A network whose update samples its energy exactly, as swaps need."""
+
+    @abstractmethod
+    def exchange(self) -> Callable[..., int]:
+        """The kernel that passes its update to `loops.sweep_rungs`, and that to `run_block`."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from distneuro import plotting
 from distneuro.engine.state import State
-from distneuro.errors import SettingError
+from distneuro.errors import SettingError, counted
 from distneuro.tsp.instance import Instance
 from distneuro.tsp.networks import plots
 from distneuro.tsp.networks.distances import distances_of
@@ -38,7 +38,9 @@ class NetworkResult(TspResult):
         details = self.details
         valid = f"valid tours: {100 * details['valid_share']:.3g}% of the network's states"
         if "valid_run_share" in details:
-            valid += f", and the end of {100 * details['valid_run_share']:.3g}% of its {details['runs']:,} runs"
+            valid += (
+                f", and the end of {100 * details['valid_run_share']:.3g}% of its {counted(details['runs'], 'run')}"
+            )
         if not self.settings.polish:
             return [*super().summary(), valid]
         return [*super().summary(), valid, f"the network's own tour, before polish: {details['network_length']:.12g}"]

@@ -34,7 +34,7 @@ from distneuro.tsp.networks.fields import (
 )
 from distneuro.tsp.networks.graded import critical_temperature
 from distneuro.tsp.networks.loops import MOVING, STILL, Watch, cool, sweep_rungs
-from distneuro.tsp.networks.network import Network
+from distneuro.tsp.networks.network import Exchangeable
 from distneuro.tsp.networks.settings import HopfieldSettings, given_or
 
 QUANTA = 4
@@ -50,7 +50,7 @@ class Shots(NamedTuple):
     """Room for one position's softmax, before division by the sum."""
 
 
-class ShotNoise(Network):
+class ShotNoise(Exchangeable):
     advice = "Try a larger method.a, or method.schedule=cooling without method.quanta."
     first_steps, most_steps = 200, 3200
 
