@@ -15,8 +15,8 @@ CITIES = 'Jo\'s "best" $HOME ${USER} `id` é.csv'
 """A name that no shell on the way may touch."""
 
 JOBS = {
-    "tempering": ["tsp", CITIES, "method=tempering", "stop.rounds=25"],
-    "islands": ["evolve", "table.csv", "hidden=16", "stop.rounds=16"],
+    "tempering": ["tsp", CITIES, "method=tempering", "stop.rounds=32"],
+    "islands": ["evolve", "table.csv", "hidden=48", "stop.rounds=32"],
     "shards": ["gas", "rows.npy", "prototypes=512", "method.sample=0", "method.passes=80", "stop.rounds=80"],
 }
 SOLUTIONS = {"tempering": "tour.csv", "islands": "predictions.csv", "shards": "labels.npy"}
