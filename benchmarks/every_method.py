@@ -2,15 +2,11 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,8 +15,7 @@ import numpy as np
 
 import distneuro as dn
 
-PATIENCE = 5.0
-"""Seconds after which a warm run is interrupted, as Ctrl-C would."""
+ROOT = Path(__file__).resolve().parents[1]
 
 
 def cities(size: int, draws: np.random.Generator) -> np.ndarray:
@@ -86,70 +81,72 @@ CASES = [
 ]
 
 
-@contextmanager
-def interrupting(pid: int, seconds: float) -> Iterator[None]:
-    timer = threading.Timer(seconds, os.kill, (pid, signal.SIGINT))
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The process's peak. `getrusage` would count what its parent held at the fork."""
 
 
-def shown(seconds: float, limit: float = PATIENCE) -> str:
-    return f">{limit:g}" if seconds >= limit else f"{float(f'{seconds:.2g}'):g}"
+def input_of(case: Case, size: int) -> np.ndarray:
+    return case.make(size, np.random.default_rng(size))
 
 
-def in_python(case: Case, method: str, data: np.ndarray) -> float:
-    began = time.perf_counter()
-    try:
-        with interrupting(os.getpid(), PATIENCE), warnings.catch_warnings(action="ignore"):
-            case.call(data, method)
-    except (KeyboardInterrupt, dn.UserError):
-        if time.perf_counter() - began < PATIENCE:
-            raise
-    return time.perf_counter() - began
+def measure(arguments: list[str], folder: str, cold: bool) -> tuple[Cost, str]:
+    """The cost of a whole Python process, and what it printed."""
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **({"DISTNEURO_CACHE": folder} if cold else {})}
+    out, errors, peak = Path(folder, "out"), Path(folder, "errors"), 0
+    with out.open("w") as stdout, errors.open("w") as stderr:
+        began = time.perf_counter()
+        child = subprocess.Popen(
+            [sys.executable, *arguments], cwd=folder, env=environment, stdout=stdout, stderr=stderr
+        )
+        while child.poll() is None:
+            marks = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+            peak = max([peak, *map(int, marks)])
+            time.sleep(0.01)
+    if child.returncode:
+        raise RuntimeError(f"{arguments} failed:\n{errors.read_text()}")
+    return Cost(time.perf_counter() - began, peak / 1024), out.read_text()
 
 
-def peak_memory(child: subprocess.Popen) -> float:
-    """Wait for the child, and return its peak in MB. `getrusage` would count what this process held at the fork."""
-    peak = 0
-    while child.poll() is None:
-        marks = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
-        peak = max([peak, *map(int, marks)])
-        time.sleep(0.01)
-    return peak / 1024
+def time_calls(case: Case, method: str, sizes: tuple[int, ...]) -> None:
+    for size in sizes:
+        print(harness.timed(case.call, input_of(case, size), method).seconds)
 
 
-def as_command(case: Case, method: str, data: np.ndarray, cold: bool = False) -> tuple[float, float]:
-    """Seconds of the whole process, and its peak memory in MB."""
+def in_python(case: Case, method: str, sizes: tuple[int, ...], folder: str, cold: bool) -> list[Cost]:
+    """Calls in one new process."""
+    script = f"from benchmarks.every_method import *; time_calls(CASES[{CASES.index(case)}], {method!r}, {sizes})"
+    whole, printed = measure(["-c", script], folder, cold)
+    return [Cost(float(seconds), whole.megabytes) for seconds in printed.split()]
+
+
+def as_command(case: Case, method: str, size: int, folder: str, cold: bool) -> Cost:
+    np.savetxt(Path(folder, "input.csv"), input_of(case, size), fmt="%.6g", delimiter=",")
+    return measure(["-m", "distneuro", case.task, "input.csv", f"method={method}"], folder, cold)[0]
+
+
+def cells(cold: Cost, warm: list[Cost]) -> list[str]:
+    first, *seconds = (f"{float(f'{cost.seconds:.2g}'):g}" for cost in (cold, *warm))
+    return [first, " / ".join(seconds), f"{warm[-1].megabytes:.0f}"]
+
+
+def row(case: Case, method: str) -> list[str]:
+    smallest = case.sizes[0]
     with tempfile.TemporaryDirectory() as folder:
-        np.savetxt(Path(folder) / "input.csv", data, fmt="%.6g", delimiter=",")
-        words = [case.task, "input.csv", f"method={method}", "workers=0", "tracking.enabled=false"]
-        environment = {**os.environ, **({"DISTNEURO_CACHE": folder} if cold else {})}
-        with (Path(folder) / "log").open("w+") as log:
-            began = time.perf_counter()
-            command = [sys.executable, "-m", "distneuro", *words]
-            child = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
-            with interrupting(child.pid, 120 if cold else PATIENCE):
-                peak = peak_memory(child)
-            seconds = time.perf_counter() - began
-            if child.returncode and (cold or seconds < PATIENCE):
-                log.seek(0)
-                raise RuntimeError(f"{' '.join(words)} failed:\n{log.read()}")
-    return seconds, peak
+        cold_call = in_python(case, method, (smallest,), folder, cold=True)[0]
+        calls = in_python(case, method, (smallest, *case.sizes), folder, cold=False)[1:]
+    with tempfile.TemporaryDirectory() as folder:
+        cold_command = as_command(case, method, smallest, folder, cold=True)
+        commands = [as_command(case, method, size, folder, cold=False) for size in case.sizes]
+    sizes = " / ".join(f"{size:,}" for size in case.sizes)
+    return [case.task, method, sizes, *cells(cold_call, calls), *cells(cold_command, commands)]
 
 
 if __name__ == "__main__":
     options = harness.arguments(__doc__, ["all"]).parse_args()
     print(harness.hardware())
-    table = harness.Table("task", "method", "sizes", "Python, s", "command, s", "cold command, s", "largest, MB")
+    table = harness.Table("task", "method", "sizes", "Python: cold", "warm", "MB", "command: cold", "warm", "MB")
     for case in CASES:
         for method in case.methods.split() if case.task in (options.only or [case.task]) else []:
-            inputs = [case.make(size, np.random.default_rng(size)) for size in case.sizes]
-            cold = as_command(case, method, inputs[0], cold=True)[0]
-            case.call(inputs[0], method)
-            python = [shown(in_python(case, method, data)) for data in inputs]
-            seconds, peaks = zip(*(as_command(case, method, data) for data in inputs), strict=True)
-            columns = case.sizes, python, map(shown, seconds), [shown(cold, 120)], [round(peaks[-1])]
-            table.row(case.task, method, *(" / ".join(map(str, column)) for column in columns))
+            table.row(*row(case, method))

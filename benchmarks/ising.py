@@ -96,11 +96,10 @@ def tts(names: list[str] | None, seeds: int) -> None:
 
 def filling(anneal: Callable[[int, int], tuple[float, float]], seconds: float) -> Callable[[int], harness.Trial]:
     """A peer's single run, with the sweeps that take `seconds`. `anneal(sweeps, seed)` gives seconds and energy."""
-    short = anneal(50, 0)[0]
-    sweeps = max(200, round(50 * seconds / 4 / short))
-    # Two lengths, since a peer's own clock includes some set-up.
-    pace = (anneal(sweeps, 0)[0] - short) / (sweeps - 50)
-    return lambda seed: harness.Trial(*anneal(50 + round((seconds - short) / pace), seed))
+    sweeps = 200
+    for _ in range(4):  # several times, since a peer's own clock includes some set-up
+        sweeps = math.ceil(sweeps * seconds / anneal(sweeps, 0)[0])
+    return lambda seed: harness.Trial(*anneal(sweeps, seed))
 
 
 def peers(model: dn.IsingModel, seconds: float) -> dict[str, Callable[[int], harness.Trial]]:
