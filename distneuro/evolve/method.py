@@ -66,9 +66,13 @@ class Evolution(Method[R]):
         return self.species.least_gain * abs(driver["cost"])
 
     def has_stalled(self, driver: State, patiences: int) -> bool:
-        """Whether the last gain lies back this many times an island's patience, and a third of the run."""
-        stalled = driver["generations"] - driver["gained_at"]
-        return stalled >= max(patiences * self.species.patience, driver["gained_at"] // 2)
+        """Whether the last gain lies back this many times an island's patience, and a good part of the run."""
+        return driver["generations"] - driver["gained_at"] >= patiences * self.species.patience and self.is_overdue(
+            driver
+        )
+
+    def is_overdue(self, driver: State) -> bool:
+        return driver["generations"] >= 1.5 * driver["gained_at"]
 
     def choose_parts(self, wanted: int) -> int:
         population = self.breeding.population

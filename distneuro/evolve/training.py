@@ -75,9 +75,11 @@ class Training(Evolution[NetworkResult]):
         self._row_work = self.species.genes if self.exact else weights_in_use(self.exam)
 
     def start_driver(self, parts: int, seed: int) -> State:
-        return {**super().start_driver(parts, seed), "work": 0.0, "stubborn_at": None}
+        return {**super().start_driver(parts, seed), "work": 0.0, "work_at_gain": 0.0, "stubborn_at": None}
 
     def brief(self, driver: State, budget: Budget) -> State:
+        if driver["gained_at"] == driver["generations"]:
+            driver["work_at_gain"] = driver["work"]
         self._review(driver, budget)
         sample = self._sample(driver)
         members = driver["size"] * math.ceil(driver["islands"] / len(driver["incoming"]))
@@ -110,6 +112,10 @@ class Training(Evolution[NetworkResult]):
         # A few weights gain 4 / rows by fitting the noise alone.
         chance = min(self.species.least_gain, 4 / self.rows) * driver["cost"]
         return chance + PRICE * driver["work"] * self._blind
+
+    def is_overdue(self, driver: State) -> bool:
+        """On a table, generations grow dearer with their samples and their populations, so there work counts."""
+        return super().is_overdue(driver) or (self._samples and driver["work"] >= 2.5 * driver["work_at_gain"])
 
     def settled(self, driver: State) -> bool:
         if driver["work"] > LONGEST_RUN or driver["cost"] <= SOLVED:

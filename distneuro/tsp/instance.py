@@ -100,7 +100,7 @@ class Instance:
         costs = self.costs(*self.edges(tour))
         if self.integral and math.isfinite(total := costs.sum()):
             return int(total)
-        return math.fsum(costs.tolist())
+        return math.fsum(costs.data)
 
     def canonical(self, tour: np.ndarray) -> np.ndarray:
         """The same tour from `start` (or city 0); where the direction is free, toward the lower city."""

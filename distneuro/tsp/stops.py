@@ -74,7 +74,7 @@ def _space(points: np.ndarray, globe: bool, where: Callable[[int, int], str]) ->
         row, axis = divmod(int(usable.argmin()), points.shape[1])
         wanted = ("a latitude, from -90 to 90", "a longitude, in degrees")[axis] if globe else "a usable coordinate"
         raise InputError(f"{where(row, axis)}: {points[row, axis]:.12g} is not {wanted}.")
-    if 0 < np.ptp(points, axis=0).max() < 1 / LARGEST_NUMBER:
+    if 0 < max(map(np.ptp, points.T)) < 1 / LARGEST_NUMBER:
         raise InputError(f"All cities lie within {1 / LARGEST_NUMBER:g} of each other. Scale the coordinates up.")
     return point_space(GREAT_CIRCLE, np.radians(points)) if globe else point_space(EUCLIDEAN, points)
 

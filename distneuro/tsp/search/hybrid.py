@@ -13,7 +13,7 @@ from distneuro.islands.log import new_log
 from distneuro.tsp.instance import Instance
 from distneuro.tsp.search.candidates import Candidates
 from distneuro.tsp.search.island import BLOCKS, DESCENT, KICKS, SINGLE, STARTS, TEMPERATURES, Island, new_island
-from distneuro.tsp.search.method import ROUND_WORK, TourSearch
+from distneuro.tsp.search.method import PATIENT_WORK, ROUND_WORK, TourSearch
 from distneuro.tsp.search.settings import HybridSettings
 
 LISTING = "candidate lists"
@@ -24,8 +24,6 @@ _KICKS_SHARE = 0.1
 _SMALLEST_ISLAND, _LARGEST_POPULATION = 8, 768
 _MOST_MEMBER_NODES = 30_000_000
 """Members times nodes, at 20 bytes each."""
-_PATIENT_WORK = 6e9
-"""A run with no stop ends after this much, about a minute and a half, whatever the size."""
 
 
 class Hybrid(TourSearch):
@@ -113,7 +111,7 @@ class Hybrid(TourSearch):
             above = sum(island["mean"] for island in islands) / len(islands) - driver["best_length"]
             metrics["population_mean"] = driver["objective"] + above / self.reduction.scale
         self._migrate(driver, islands)
-        settled = driver["work"] >= _PATIENT_WORK * driver["parts"]
+        settled = driver["work"] >= PATIENT_WORK * driver["parts"]
         if all(island["done"] for island in islands):
             settled |= phase == BLOCKS and self._is_enough(driver)
             self._begin(driver, _NEXT[phase])

@@ -19,6 +19,8 @@ from distneuro.tsp.search.workshop import Workshop
 
 ROUND_WORK = 6_000_000
 """About 70 ms."""
+PATIENT_WORK = 6e9
+"""A run with no stop ends after this much in each part, about a minute and a half, whatever the size."""
 _MOST_MEASURED = 50_000
 """Beyond this many cities, measuring each better tour anew would cost as much as a round."""
 _MOST_ASSIGNED = 1000

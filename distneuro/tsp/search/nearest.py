@@ -14,9 +14,8 @@ _ANY_QUADRANT = -1
 
 def curve_order(points: np.ndarray) -> np.ndarray:
     """Indices that sort points along a Hilbert curve through their first two coordinates."""
-    shifted = points[:, :2] - points[:, :2].min(axis=0)
-    cells = (shifted / (shifted.max() or 1.0) * (2**31 - 1)).astype(np.int64)
-    return np.argsort(_hilbert_keys(np.ascontiguousarray(cells[:, 0]), np.ascontiguousarray(cells[:, 1])))
+    shifted = np.array([axis - axis.min() for axis in points.T[:2]])
+    return np.argsort(_hilbert_keys(*(shifted / (shifted.max() or 1.0) * (2**31 - 1)).astype(np.int64)))
 
 
 @kernel

@@ -80,9 +80,9 @@ class Reduction:
         instance, fresh = self.instance, np.ones(self.instance.size, bool)
         real = instance.space.metric in (metric.EUCLIDEAN, metric.GREAT_CIRCLE)
         if real and not len(instance.fixed) and not len(instance.forbidden):
-            points = instance.space.points[self._sorted]
+            x, y, z = instance.space.points.take(self._sorted, axis=0).T
             ends = (self._sorted == instance.start) | (self._sorted == instance.end)
-            fresh[1:] = (points[1:] != points[:-1]).any(axis=1) | ends[1:] | ends[:-1]
+            fresh[1:] = (x[1:] != x[:-1]) | (y[1:] != y[:-1]) | (z[1:] != z[:-1]) | ends[1:] | ends[:-1]
         return np.flatnonzero(fresh)
 
     def _arrivals(self) -> np.ndarray:
@@ -107,10 +107,10 @@ class Reduction:
 
     def _plane(self) -> Plane:
         space = self.instance.space
-        points = space.points[self.cities, :2]
+        points = space.points.take(self.cities, axis=0)[:, :2]
         if space.metric != metric.EUCLIDEAN:
             return Plane(int(space.metric), shared(points))
-        points -= points.min(axis=0)
+        points = points - [axis.min() for axis in points.T]
         self.scale = _power_of_two(_TOUR_UNITS / self.size, 2 * points.max())
         return Plane(metric.EUC_2D, shared(points * self.scale))
 

@@ -21,7 +21,7 @@ from distneuro.tsp.search.costs import Graph
 from distneuro.tsp.search.crossover import CHAMPION
 from distneuro.tsp.search.descent import QUICK, Agenda
 from distneuro.tsp.search.members import index_member
-from distneuro.tsp.search.method import ROUND_WORK, TourSearch
+from distneuro.tsp.search.method import PATIENT_WORK, ROUND_WORK, TourSearch
 from distneuro.tsp.search.moves import WORK
 from distneuro.tsp.search.settings import TemperingSettings
 from distneuro.tsp.search.thermal import heat
@@ -80,6 +80,7 @@ class TourTempering(TourSearch, Tempering[TspResult]):
             **self.first_best(),
             "lengths": [UNLIMITED] * parts,
             "replica_sweeps": 0,
+            "work": 0,
         }
 
     def start_part(self, index: int, parts: int, seed: int) -> State:
@@ -126,11 +127,15 @@ class TourTempering(TourSearch, Tempering[TspResult]):
         outcome = super().absorb(driver, reports)
         driver["lengths"] = [report["length"] for report in reports]
         driver["replica_sweeps"] += sum(report["sweeps"] * report["rungs"] for report in reports)
+        driver["work"] += outcome.evaluations
         if self.keep_best(driver, reports):
             driver["improved_at"] = driver["sweeps"]
         return outcome._replace(
             objective=driver["objective"], settled=self.settled(driver), finished=self.only_one_tour()
         )
+
+    def settled(self, driver: State) -> bool:
+        return super().settled(driver) or driver["work"] >= PATIENT_WORK * driver["parts"]
 
     def details(self, driver: State) -> State:
         return {**ladder_details(driver), "replica_sweeps": driver["replica_sweeps"]}

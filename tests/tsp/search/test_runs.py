@@ -85,3 +85,10 @@ def test_the_ladder_follows_the_problems_scale_or_the_users_list():
     np.testing.assert_allclose(large["temperatures"], np.array(small["temperatures"]) * 2**20)
     own = dn.solve_tsp(POINTS, method=TemperingSettings(temperatures=(0.02, 0.01, 0.005), cross=False), stop=stop)
     assert own.details["temperatures"] == pytest.approx([0.02, 0.01, 0.005])
+
+
+def test_tempering_with_no_stop_ends_after_a_fixed_amount_of_work(monkeypatch):
+    monkeypatch.setattr("distneuro.tsp.search.tempering.PATIENT_WORK", 1e7)
+    result = dn.solve_tsp(np.random.default_rng(0).random((1000, 2)), method="tempering")
+    assert result.stopped_by == "method"
+    assert 1e7 <= result.evaluations < 2e7
