@@ -13,7 +13,7 @@ from distneuro.boltzmann.settings import IsingKeys
 from distneuro.errors import InputError, counted
 from distneuro.tables.read import read_table
 from distneuro.tables.table import Table
-from distneuro.tables.text import excerpt, folded
+from distneuro.tables.text import excerpt, lookalikes
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +47,9 @@ def _names(texts: list[str], source: str) -> list[Any]:
     wholes = [_WHOLE.fullmatch(text) for text in texts]
     if all(wholes):
         return [int(whole[1]) for whole in wholes if whole]
-    names, seen = [unicodedata.normalize("NFC", text) for text in texts], dict[str, str]()
-    for name in names:
-        if (other := seen.setdefault(folded(name), name)) != name:
-            log.warning("%s: %s and %s look alike, and are two variables.", source, excerpt(other), excerpt(name))
-            break
+    names = [unicodedata.normalize("NFC", text) for text in texts]
+    if pair := next(lookalikes(names), None):
+        log.warning("%s: %s and %s look alike, and are two variables.", source, *map(excerpt, pair))
     return names
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distneuro.errors import InputError, suggestion
-from distneuro.tables.text import folded
+from distneuro.tables.text import lookalikes
 
 log = logging.getLogger(__name__)
 
@@ -145,9 +145,6 @@ def _classes(name: str, values: np.ndarray) -> Column:
     levels = np.unique(values)
     if len(levels) > MOST_LEVELS:
         raise InputError(f"Column {name!r} has {len(levels)} classes; the limit is {MOST_LEVELS}.")
-    spellings: dict[str, Any] = {}
-    for level in levels.tolist():
-        first = spellings.setdefault(folded(str(level)).rstrip("."), level)
-        if first != level:
-            log.warning("Column %r has both %r and %r, which count as two classes.", name, first, level)
+    for pair in lookalikes(map(str, levels.tolist())):
+        log.warning("Column %r has both %r and %r, which count as two classes.", name, *pair)
     return Column(name, CLASS, tuple(levels.tolist()))

@@ -59,7 +59,7 @@ def example() -> np.ndarray:
 
 def _rows(keys: GasKeys, wish: Wish) -> Rows:
     if keys.input is None:
-        return array_rows(example(), wish, "the built-in example")
+        return array_rows(example(), wish, "example")
     rows = open_rows(Path(keys.input), wish, **keys.table_options())
     if rows.columns.left_out:
         log.info("Leaving out text and identifiers: column %s. columns= chooses others.", listed(rows.columns.left_out))

@@ -79,7 +79,7 @@ RULES = (ProjectionSettings, StorkeySettings, HebbSettings)
 
 TASK = Task(
     name="recall",
-    summary="Store patterns in a Hopfield network, and recall them from damaged copies.",
+    summary="store patterns in a Hopfield network, and recall them from damaged copies",
     keys=RecallKeys,
     methods=RULES,
     command="distneuro.hopfield.command",

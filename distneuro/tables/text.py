@@ -4,6 +4,7 @@ import gzip
 import os
 import unicodedata
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from distneuro.errors import InputError
@@ -69,3 +70,11 @@ def excerpt(text: str) -> str:
 def folded(name: str) -> str:
     """A name without the differences that its user does not see or mean: case, spacing, and how accents are stored."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Pairs that differ, although their user may have meant them as one."""
+    firsts: dict[str, str] = {}
+    for name in names:
+        if (first := firsts.setdefault(folded(name).rstrip("."), name)) != name:
+            yield first, name
