@@ -1,10 +1,12 @@
 """What threads and Ray cost, and the yardstick's model beside real runs on actors that sleep."""
 
 import functools
+import hashlib
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
@@ -140,11 +142,18 @@ def model(_: int) -> None:
 
 
 def wake(_: int) -> None:
-    table = harness.Table("threads", "microseconds for a map of empty items")
+    """Hashing releases the GIL, so two such items should take as long as one."""
+
+    def microseconds(function: Callable[[Any], Any], items: Sequence[Any]) -> float:
+        with threads.using(threads.Threads(len(items))):
+            trials = [harness.timed(threads.parallel_map, function, items).seconds for _ in range(2000)]
+        return 1e6 * statistics.mean(trials)
+
+    table = harness.Table("a map of", "threads", "microseconds")
     for count in (2, 4, 8):
-        with threads.using(threads.Threads(count)):
-            trials = [harness.timed(threads.parallel_map, abs, range(count)).seconds for _ in range(2000)]
-        table.row(count, 1e6 * statistics.mean(trials))
+        table.row("empty items", count, microseconds(abs, range(count)))
+    for count in (1, 2):
+        table.row("a hash for each thread", count, microseconds(hashlib.sha256, [bytes(200_000)] * count))
 
 
 def _median_step(readings: list[float]) -> float:

@@ -2,10 +2,11 @@
 
 The real search runs on one thread. Each part, task and item of a parallel map is timed, and scheduled as the engine
 would: any free core takes the next. The driver's own time stays serial, and so does the time that items spend outside
-kernels, where they hold the GIL. Memory bandwidth and the network are not modelled.
+kernels and in calling them, where they hold the GIL. Memory bandwidth and the network are not modelled.
 """
 
 import contextvars
+import functools
 import heapq
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -21,8 +22,10 @@ from distneuro.engine.method import Tasks
 from distneuro.engine.state import size_of
 from distneuro.system import clock
 
-WAKE_SECONDS = 25e-6
-"""For each further thread of a map. These costs are from `benchmarks.cluster`: `wake` and `rounds`."""
+MAP_SECONDS, WAKE_SECONDS = 25e-6, 13e-6
+"""For a map, and each further thread of it. These costs are from `benchmarks.cluster`: `wake` and `rounds`."""
+ARRAY_SECONDS = 0.35e-6
+"""For each array that a kernel is given: numba unpacks it before it releases the GIL."""
 CALL_SECONDS = 0.6e-3
 """The driver's time for each call to an actor."""
 BYTE_SECONDS = 2.4e-9
@@ -55,12 +58,21 @@ class Modelled(NamedTuple):
         return float(self.rounds[machine][reached.argmax()]) if reached.any() else np.inf
 
 
+class _Timed(NamedTuple):
+    value: Any
+    real: float
+    seconds: np.ndarray
+    """On each machine."""
+    with_gil: float
+
+
 class _Clocks(dn.Observer):
     """The search clock of each machine: the real one, less what its cores have saved."""
 
     def __init__(self, machines: Sequence[Machine]) -> None:
         self.machines, self.saved = machines, np.zeros(len(machines))
-        self.kernel_seconds = 0.0
+        self.without_gil = 0.0
+        """The seconds so far in kernels."""
         self.cores = [machine.cores for machine in machines]
         self.on_workers = False
         """Between `plan` and `absorb`, when the outermost map is spread over the nodes."""
@@ -76,16 +88,18 @@ class _Clocks(dn.Observer):
     def set(self, readings: np.ndarray) -> None:
         self.saved = clock.now() - readings
 
-    def timed(self, call: Callable[[], Any], cores: list[int]) -> tuple[Any, np.ndarray, float]:
-        """The call's value, its seconds with so many `cores` for its own maps, and its seconds holding the GIL."""
+    def timed(self, call: Callable[[], Any], cores: list[int]) -> _Timed:
+        """With so many `cores` for the call's own maps."""
         outer, (self.cores, self.on_workers) = (self.cores, self.on_workers), (cores, False)
-        began, real, in_kernels = self.now(), clock.now(), self.kernel_seconds
+        saved, without_gil = self.saved, self.without_gil
         try:
             with threads.stopping_when(lambda: False):
+                began = clock.now()
                 value = call()
+                real = clock.now() - began
         finally:
             self.cores, self.on_workers = outer
-        return value, self.now() - began, clock.now() - real - (self.kernel_seconds - in_kernels)
+        return _Timed(value, real, real - (self.saved - saved), real - (self.without_gil - without_gil))
 
     def on_start(self, run: Any) -> None:
         self.origin, method = self.now(), run.method
@@ -117,14 +131,14 @@ class _Clocks(dn.Observer):
         else:  # an array that several parts are sent is stored once
             arrays = {id(value): value for message in work for value in message.values()}
             pieces, size = len(work), size_of(list(arrays.values()))
-        self.saved -= [
+        self.saved = self.saved - [
             min(each.nodes, pieces) * CALL_SECONDS + bool(each.nodes) * size * BYTE_SECONDS for each in self.machines
         ]
         return work
 
     def _receive(self, reports: Any) -> Any:
         self.on_workers = False
-        self.saved -= [self._receiving(reports, each.nodes) if each.nodes else 0.0 for each in self.machines]
+        self.saved = self.saved - [self._receiving(reports, each.nodes) if each.nodes else 0.0 for each in self.machines]
         return reports
 
     def _receiving(self, reports: Any, nodes: int) -> float:
@@ -159,7 +173,7 @@ class _Started:
 
     def _run(self) -> None:
         clocks = self._clocks
-        self._value, seconds, with_gil = clocks.timed(self._function, self._cores)
+        self._value, _, seconds, with_gil = clocks.timed(self._function, self._cores)
         processes = np.array([max(1, machine.nodes) for machine in clocks.machines])
         clocks.gil_free_at = np.maximum(clocks.gil_free_at, self._listed_at) + with_gil / processes
         self._ended_at = np.empty(len(seconds))
@@ -175,33 +189,39 @@ class _ModelledThreads(threads.Threads):
     def start(self, function: Callable[[], Any], among: int) -> Any:
         return _Started(self.clocks.get(), function, among)
 
-    def run(self, work: Callable[[int, int], None], total: int) -> None:
-        clocks = self.clocks.get()
+    def run(self, work: Callable[[int], None], total: int) -> None:
+        entered, clocks = clock.now(), self.clocks.get()
         nodes = [max(1, machine.nodes) if clocks.on_workers else 1 for machine in clocks.machines]
         cores = [each * count for each, count in zip(clocks.cores, nodes, strict=True)]
         inner = [max(1, min(own, count // total)) for own, count in zip(clocks.cores, cores, strict=True)]
-        began = clocks.now()
-        timings = [clocks.timed(lambda index=index: work(index, 0), inner)[1:] for index in range(total)]
-        with_gil = sum(seconds for _, seconds in timings)
-        with clock.paused():
-            for machine, count in enumerate(cores):
-                used = min(count, total)
-                free_at = sorted(WAKE_SECONDS * (thread // nodes[machine]) for thread in range(used))
-                for seconds, _ in timings:
-                    heapq.heapreplace(free_at, free_at[0] + seconds[machine])
-                began[machine] += max(*free_at, with_gil / min(nodes[machine], total))
-        clocks.set(began)
+        readings = entered - clocks.saved
+        items = [clocks.timed(functools.partial(work, index), inner) for index in range(total)]
+        with_gil = sum(item.with_gil for item in items)
+        for machine, count in enumerate(cores):
+            free_at = sorted(WAKE_SECONDS * (thread // nodes[machine]) for thread in range(min(count, total)))
+            for item in items:
+                heapq.heapreplace(free_at, free_at[0] + item.seconds[machine])
+            readings[machine] += MAP_SECONDS * (count > 1) + max(*free_at, with_gil / min(nodes[machine], total))
+        clock.discount(clock.now() - entered - sum(item.real for item in items))  # the model's own work
+        clocks.set(readings)
 
 
 _call_kernel = CPUDispatcher.__call__
+_unpacking: dict[CPUDispatcher, float] = {}
 
 
 def _timed_call(dispatcher: Any, *arguments: Any, **keywords: Any) -> Any:
     began = clock.process.now()
     try:
+        if dispatcher not in _unpacking:
+            _unpacking[dispatcher] = ARRAY_SECONDS * _arrays_in(arguments)
         return _call_kernel(dispatcher, *arguments, **keywords)
     finally:
-        _ModelledThreads.clocks.get().kernel_seconds += clock.process.now() - began
+        _ModelledThreads.clocks.get().without_gil += max(0, clock.process.now() - began - _unpacking[dispatcher])
+
+
+def _arrays_in(value: Any) -> int:
+    return sum(map(_arrays_in, value)) if isinstance(value, tuple) else isinstance(value, np.ndarray)
 
 
 @contextmanager

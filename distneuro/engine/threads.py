@@ -5,7 +5,9 @@ import dataclasses
 import functools
 import itertools
 import os
+import queue
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -24,8 +26,8 @@ class Threads:
     count: int
     pool_size: int = 0
 
-    def run(self, work: Callable[[int, int], None], total: int) -> None:
-        """Call `work(index, thread)` for each index below `total`. Any free thread takes the next.
+    def run(self, work: Callable[[int], None], total: int) -> None:
+        """Call `work(index)` for each index below `total`. Any free thread takes the next.
 
         After an error no more are begun, and that of the lowest index is raised.
         """
@@ -33,24 +35,24 @@ class Threads:
         pool_size = self.pool_size or self.count
         inner = Threads(max(1, self.count // total), pool_size)
 
-        def take_indices(thread: int) -> None:
-            with using(inner):
+        def take_indices(at_work: AbstractContextManager[Any]) -> None:
+            _current.set(inner)
+            with at_work:
                 while not errors and (index := next(indices)) < total:
                     try:
-                        work(index, thread)
+                        work(index)
                     except BaseException as error:
                         errors[index] = error
 
-        others = [
-            _executor(pool_size).submit(contextvars.copy_context().run, take_indices, thread)
-            for thread in range(1, min(self.count, total))
-        ]
+        pool, locks = _pool(pool_size - 1), [threading.RLock() for _ in range(min(self.count, total))]
         try:
-            take_indices(0)
-            _join(others)
+            for lock in locks[1:]:
+                pool.call(functools.partial(contextvars.copy_context().run, take_indices, lock))
+            contextvars.copy_context().run(take_indices, locks[0])
+            _join(locks)
         except KeyboardInterrupt as error:
             errors[-1] = error
-            _join(others)  # they must not change what the caller reads next
+            _join(locks)  # they must not change what the caller reads next
         if errors:
             raise errors[min(errors)]
 
@@ -61,14 +63,31 @@ class Threads:
             with using(Threads(max(1, self.count // among), self.count)):
                 return function()
 
-        return _executor(self.count + 1).submit(contextvars.copy_context().run, with_its_share)
+        return _executor(self.count).submit(contextvars.copy_context().run, with_its_share)
 
 
-def _join(futures: Sequence[Future[None]]) -> None:
-    """One that has not begun would find nothing left to do."""
-    for future in futures:
-        if not future.cancel():
-            future.result()
+def _join(at_work: Sequence[AbstractContextManager[Any]]) -> None:
+    """A thread that has not yet taken its lock will find nothing left to do."""
+    for lock in at_work:
+        with lock:
+            pass
+
+
+class _Pool:
+    """Threads that make calls. With its futures, a `ThreadPoolExecutor` takes twice as long to hand one over."""
+
+    def __init__(self, size: int) -> None:
+        self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._unstarted = iter(range(size))
+
+    def call(self, function: Callable[[], None]) -> None:
+        self._calls.put(function)
+        if (number := next(self._unstarted, None)) is not None:
+            threading.Thread(target=self._serve, name=f"distneuro_map_{number}", daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            self._calls.get()()
 
 
 _current: contextvars.ContextVar[Threads | None] = contextvars.ContextVar("threads", default=None)
@@ -120,7 +139,7 @@ def parallel_map(function: Callable[[T], V], items: Sequence[T]) -> list[V]:
         return [function(item) for item in items]
     values: list[Any] = [None] * len(items)
 
-    def work(index: int, _: int) -> None:
+    def work(index: int) -> None:
         values[index] = function(items[index])
 
     threads.run(work, len(items))
@@ -146,8 +165,10 @@ def _openmp_libraries(imported_modules: int) -> list[Any]:
 
 
 @functools.cache
-def _executor(pool_size: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(pool_size - 1, thread_name_prefix="distneuro")
+def _executor(size: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, thread_name_prefix="distneuro")
 
 
+_pool = functools.cache(_Pool)
 os.register_at_fork(after_in_child=_executor.cache_clear)
+os.register_at_fork(after_in_child=_pool.cache_clear)
