@@ -16,7 +16,7 @@ import distneuro as dn
 from benchmarks import tsp
 from benchmarks.yardstick import Machine, model
 from distneuro.tsp.cells import passes
-from distneuro.tsp.cells.partition import Cell
+from distneuro.tsp.cells.partition import Cell, CutTour
 from distneuro.tsp.instance import Instance
 from distneuro.tsp.metric import EUC_2D, point_space
 from distneuro.tsp.search.tuning import TUNING
@@ -114,10 +114,10 @@ def nodes(options: Namespace) -> None:
     alone, sample, (instance, _) = Machine(1), Machine(64, nodes=1), load("E1M.0")
     kicks = _EndOfKicks()
 
-    def split_and_sample(*arguments: Any) -> tuple[list[Cell], np.ndarray]:
-        cells, on_border = split_tour(*arguments)
+    def split_and_sample(*arguments: Any) -> tuple[CutTour, list[Cell]]:
+        cut, cells = split_tour(*arguments)
         is_steady = len(cells[0]["nodes"]) > steady[0] / 2
-        return cells[: len(cells) * sample.nodes // 16] if is_steady else cells, on_border
+        return cut, cells[: len(cells) * sample.nodes // 16] if is_steady else cells
 
     def solve(observers: list[dn.Observer], **others: Any) -> None:
         dn.solve_tsp(instance, observers=[*observers, kicks], stop=dn.Stop(steps=1), **others)

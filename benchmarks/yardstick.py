@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from numba.core.registry import CPUDispatcher
@@ -138,7 +139,9 @@ class _Clocks(dn.Observer):
 
     def _receive(self, reports: Any) -> Any:
         self.on_workers = False
-        self.saved = self.saved - [self._receiving(reports, each.nodes) if each.nodes else 0.0 for each in self.machines]
+        self.saved = self.saved - [
+            self._receiving(reports, each.nodes) if each.nodes else 0.0 for each in self.machines
+        ]
         return reports
 
     def _receiving(self, reports: Any, nodes: int) -> float:
@@ -154,10 +157,13 @@ class _Clocks(dn.Observer):
 class _Started:
     """A task that runs ahead. It is really run when its value, or a later one's, is asked for."""
 
-    def __init__(self, clocks: _Clocks, function: Callable[[], Any], among: int) -> None:
+    def __init__(self, clocks: _Clocks, function: Callable[[], Any], among: int, usable: int) -> None:
         self._clocks, self._function, self._listed_at = clocks, function, clocks.now()
         self._ended_at: np.ndarray | None = None
-        self._cores = [max(1, min(machine.cores, machine.total // among)) for machine in clocks.machines]
+        self._cores = [
+            max(1, min(each.cores, each.total // among)) if each.nodes else threads.share_of(each.cores, among, usable)
+            for each in clocks.machines
+        ]
         clocks.ahead.append(self)
 
     def cancel(self) -> None:
@@ -178,16 +184,18 @@ class _Started:
         clocks.gil_free_at = np.maximum(clocks.gil_free_at, self._listed_at) + with_gil / processes
         self._ended_at = np.empty(len(seconds))
         for machine, free_at in enumerate(clocks.free_at):
-            ended_at = max(free_at[0], self._listed_at[machine]) + seconds[machine]
+            taken = [heapq.heappop(free_at) for _ in range(self._cores[machine])]
+            ended_at = max(taken[-1], self._listed_at[machine]) + seconds[machine]
             self._ended_at[machine] = max(ended_at, clocks.gil_free_at[machine])
-            heapq.heapreplace(free_at, self._ended_at[machine])
+            for _ in taken:
+                heapq.heappush(free_at, self._ended_at[machine])
 
 
 class _ModelledThreads(threads.Threads):
     clocks: contextvars.ContextVar[_Clocks] = contextvars.ContextVar("clocks")
 
-    def start(self, function: Callable[[], Any], among: int) -> Any:
-        return _Started(self.clocks.get(), function, among)
+    def start(self, function: Callable[[], Any], among: int, usable: int) -> Any:
+        return _Started(self.clocks.get(), function, among, usable)
 
     def run(self, work: Callable[[int], None], total: int) -> None:
         entered, clocks = clock.now(), self.clocks.get()
@@ -206,18 +214,20 @@ class _ModelledThreads(threads.Threads):
         clocks.set(readings)
 
 
-_call_kernel = CPUDispatcher.__call__
-_unpacking: dict[CPUDispatcher, float] = {}
+def _without_gil(function: Callable[..., Any]) -> Callable[..., Any]:
+    unpacking: dict[Any, float] = {}
 
+    @functools.wraps(function)
+    def timed(first: Any, *arguments: Any, **keywords: Any) -> Any:
+        began, kind = clock.process.now(), getattr(first, "py_func", None)
+        try:
+            if kind not in unpacking:
+                unpacking[kind] = ARRAY_SECONDS * _arrays_in(arguments)
+            return function(first, *arguments, **keywords)
+        finally:
+            _ModelledThreads.clocks.get().without_gil += max(0, clock.process.now() - began - unpacking[kind])
 
-def _timed_call(dispatcher: Any, *arguments: Any, **keywords: Any) -> Any:
-    began = clock.process.now()
-    try:
-        if dispatcher not in _unpacking:
-            _unpacking[dispatcher] = ARRAY_SECONDS * _arrays_in(arguments)
-        return _call_kernel(dispatcher, *arguments, **keywords)
-    finally:
-        _ModelledThreads.clocks.get().without_gil += max(0, clock.process.now() - began - _unpacking[dispatcher])
+    return timed
 
 
 def _arrays_in(value: Any) -> int:
@@ -226,11 +236,13 @@ def _arrays_in(value: Any) -> int:
 
 @contextmanager
 def _timing_kernels() -> Iterator[None]:
-    CPUDispatcher.__call__ = _timed_call
-    try:
+    """numpy's sorts release the GIL too. So do some of its other calls, but those count as holding it."""
+    with (
+        patch.object(CPUDispatcher, "__call__", _without_gil(CPUDispatcher.__call__)),
+        patch.object(np, "sort", _without_gil(np.sort)),
+        patch.object(np, "argsort", _without_gil(np.argsort)),
+    ):
         yield
-    finally:
-        CPUDispatcher.__call__ = _call_kernel
 
 
 def model(solve: Callable[..., Any], machines: Sequence[Machine], **options: Any) -> Modelled:

@@ -35,6 +35,9 @@ class Tasks(NamedTuple):
     wait_for: int | None = None
     """The round absorbs the reports of only so many leading items. The others keep the workers busy meanwhile, so
     `absorb` must not change what they read."""
+    threads: int = 1
+    """How many one call can use well. Where there are few calls for each thread, fewer then run at once, so that the
+    leading ones end sooner."""
     timeout: float | None = None
     """Seconds after which a call's actor is ended. It cannot hold in the calling process."""
     attempts: int = 5

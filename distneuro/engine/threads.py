@@ -4,6 +4,7 @@ import contextvars
 import dataclasses
 import functools
 import itertools
+import math
 import os
 import queue
 import sys
@@ -56,14 +57,17 @@ class Threads:
         if errors:
             raise errors[min(errors)]
 
-    def start(self, function: Callable[[], V], among: int) -> Future[V]:
-        """Call `function` in the background, after those started before it, as one `among` so many."""
+    def start(self, function: Callable[[], V], among: int, usable: int) -> Future[V]:
+        """Call `function` in the background, after those started before it. It has its `share_of` the threads."""
+        share, context = share_of(self.count, among, usable), contextvars.copy_context()
+        context.run(_current.set, Threads(share, self.count))
+        return _executor(self.count // share).submit(context.run, function)
 
-        def with_its_share() -> V:
-            with using(Threads(max(1, self.count // among), self.count)):
-                return function()
 
-        return _executor(self.count).submit(contextvars.copy_context().run, with_its_share)
+def share_of(count: int, among: int, usable: int) -> int:
+    """For one call `among` so many. If it has use for them it gets more, so long as a quarter of the calls run."""
+    at_once = min(among, max(math.ceil(count / usable), math.ceil(among / 4)))
+    return next(share for share in range(max(1, count // at_once), 0, -1) if count % share <= count // 16)
 
 
 def _join(at_work: Sequence[AbstractContextManager[Any]]) -> None:

@@ -89,12 +89,12 @@ class Instance:
 
     def edges(self, tour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each leg of a tour starts, and where it ends."""
-        cities = np.array(tour, np.int64)
+        cities = np.asarray(tour, np.int64)
         return (cities, np.roll(cities, -1)) if self.closed else (cities[:-1], cities[1:])
 
     def costs(self, origins: np.ndarray, destinations: np.ndarray) -> np.ndarray:
         """The cost of each edge; inf if it is forbidden."""
-        tails, heads = np.array(origins, np.int64), np.array(destinations, np.int64)
+        tails, heads = np.require(origins, np.int64, "CW"), np.require(destinations, np.int64, "CW")
         costs = np.concatenate(in_pieces(lambda at: legs(self.space, tails[at], heads[at]), max(1, len(tails))))
         if len(self.forbidden):
             costs[np.isin(self._codes(origins, destinations), self._codes(*self.forbidden.T))] = math.inf
@@ -109,17 +109,17 @@ class Instance:
 
     def canonical(self, tour: np.ndarray) -> np.ndarray:
         """The same tour from `start` (or city 0); where the direction is free, toward the lower city."""
-        tour = np.array(tour, np.int64)
+        tour = np.asarray(tour, np.int64)
         if self.closed:
-            tour = np.roll(tour, -int(np.argmax(tour == (self.start or 0))))
-            if self.symmetric and self.size > 2 and tour[1] > tour[-1]:
-                tour[1:] = tour[:0:-1]
-            return tour
+            first = int(np.argmax(tour == (self.start or 0)))
+            if self.symmetric and tour[first + 1 - len(tour)] > tour[first - 1]:
+                return np.roll(tour[::-1], first + 1)
+            return np.roll(tour, -first)
         if self.start is None and self.end is None:
             backward = tour[0] > tour[-1]
         else:
             backward = tour[-1] == self.start or tour[0] == self.end
-        return tour[::-1].copy() if self.symmetric and backward else tour
+        return np.array(tour[::-1] if self.symmetric and backward else tour)
 
     def fault(self, tour: np.ndarray) -> str | None:
         """Why this is not a tour that keeps `start`, `end` and `fixed`, as the end of a sentence; None if it is."""
@@ -128,11 +128,12 @@ class Instance:
             return "must be a list of city indices"
         if len(outside := tour[(tour < 0) | (tour >= self.size)]):
             return f"has the index {outside[0]}, but indices run from 0 to {self.size - 1}"
-        visits = np.bincount(tour.astype(np.int64), minlength=self.size)
-        if visits.max() > 1:
-            return f"visits {describe(int(visits.argmax()))} more than once"
-        if visits.min() == 0:
-            return f"has {len(tour)} of the {self.size} cities: it leaves out {describe(int(visits.argmin()))}"
+        visited = np.zeros(self.size, bool)
+        visited[tour] = True
+        if np.count_nonzero(visited) < len(tour):
+            return f"visits {describe(int(np.bincount(tour.astype(np.int64)).argmax()))} more than once"
+        if len(tour) < self.size:
+            return f"has {len(tour)} of the {self.size} cities: it leaves out {describe(int(visited.argmin()))}"
         if not self.closed:
             first, last = self.canonical(tour)[[0, -1]]
             if self.start is not None and first != self.start:

@@ -78,7 +78,8 @@ class LocalBackend:
         self._cancel_all_but(numbers)
         for number, item in zip(numbers, tasks.items, strict=True):
             if number not in self._started:
-                self._started[number] = current().start(functools.partial(self._run_task, shared, item), len(numbers))
+                call = functools.partial(self._run_task, shared, item)
+                self._started[number] = current().start(call, len(numbers), tasks.threads)
         reports = []
         for number, item in zip(numbers[: tasks.wait_for], tasks.items, strict=False):
             reports.append(self._started.pop(number).result())

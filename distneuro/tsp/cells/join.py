@@ -1,4 +1,4 @@
-"""One tour from the changes of many cells.
+"""One tour from the changes of many cells. It works on the ends of paths, and only copies the nodes between them.
 
 Each change keeps the tour whole by itself, but two cells that both reconnect their paths can split it. The subtours
 are then merged by the cheapest of the exchanges that the cells have offered, as in Kruskal's algorithm.
@@ -8,86 +8,96 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from distneuro.kernels.casts import signed, unsigned
+from distneuro.kernels.casts import signed
 from distneuro.kernels.decorators import inline, kernel, subroutine
+from distneuro.tsp.cells.partition import NUMBER, PLACE, CutTour, copy_paths
 from distneuro.tsp.cells.subproblem import CellChange
 from distneuro.tsp.graph.costs import NEVER
-from distneuro.tsp.local_search.tour import CITY, relink
-from distneuro.tsp.pieces import in_pieces
+
+_AT, _ALONG, _ACROSS, _SUBTOUR = range(4)
+"""Of an end: its place among the nodes, its path's other end, the end that it is joined to, and its subtour from 1."""
 
 
-def join_cells(order: np.ndarray, changes: Sequence[CellChange]) -> tuple[np.ndarray, int]:
-    """A tour that is no longer than `order`, and its gain.
+def join_cells(tour: CutTour, changes: Sequence[CellChange]) -> tuple[np.ndarray, int]:
+    """A tour that is no longer than the one that was cut, and its gain.
 
     If merging the subtours costs more than the cells have gained, only the better half of the cells is taken.
     """
+    order, heads = tour["order"], tour["heads"]
     ranked = sorted(changes, key=lambda change: -change["gain"])
     count = sum(change["gain"] > 0 for change in ranked)
     while count:
-        taken, dropped = ranked[:count], [change for change in ranked[count:] if change["gain"] <= 0]
-        joins = np.concatenate([change["joins"] for change in taken + dropped])
-        joined, price = _join(_changed_links(order, taken), joins, np.argsort(joins[:, 0]))
+        taken = ranked[:count] + [change for change in ranked[count:] if not change["gain"]]
+        nodes = [order, order[: heads[0]], *(change["nodes"] for change in taken)]
+        changed = np.concatenate([change["ends"] for change in taken])
+        changed[:, PLACE] += np.cumsum([len(each) for each in nodes])[1:-1].repeat([len(c["ends"]) for c in taken])
+        ends, subtours = _subtours(heads, changed)
+        joins = np.concatenate([change["joins"] for change in taken])
+        joins = joins[ends[joins[:, 1], _SUBTOUR] != ends[joins[:, 3], _SUBTOUR]]
+        paths, price = _merge(ends, 2 * len(heads) - 2, subtours, joins[np.argsort(joins[:, 0], kind="stable")])
         if (gain := sum(change["gain"] for change in taken) - price) > 0:
-            return joined, gain
+            return copy_paths(np.concatenate(nodes), paths), gain
         count //= 2
     return order, 0
 
 
-def _changed_links(order: np.ndarray, changes: Sequence[CellChange]) -> np.ndarray:
-    nodes, changed = np.concatenate([each["nodes"] for each in changes]), [each["links"] for each in changes]
-    links, rows = np.empty((len(order), 2), CITY), np.concatenate(changed)
-    in_pieces(lambda at: _link_places(order, links, at.start, at.stop), len(order))
-    in_pieces(lambda at: _put_rows(links, nodes[at], rows[at]), len(nodes))
-    return links
-
-
-@kernel(_nrt=False)
-def _link_places(order: np.ndarray, links: np.ndarray, first: int, end: int) -> None:
-    for place in range(first, end):
-        before, after = order[place - 1], order[place + 1 - len(order)]
-        links[order[place], 0], links[order[place], 1] = min(before, after), max(before, after)
-
-
-@kernel(_nrt=False)
-def _put_rows(links: np.ndarray, nodes: np.ndarray, rows: np.ndarray) -> None:
-    for row in range(len(nodes)):
-        links[nodes[row], 0], links[nodes[row], 1] = rows[row, 0], rows[row, 1]
+@kernel
+def _subtours(heads: np.ndarray, changed: np.ndarray) -> tuple[np.ndarray, int]:
+    """The table of ends, with room for those that merging makes, and the number of subtours."""
+    count = 2 * len(heads) - 2
+    ends = np.empty((3 * count, 4), np.int32)
+    for end in range(count):
+        side = end & 1
+        ends[end, _AT], ends[end, _ALONG] = heads[(end + 1) >> 1] - side, end ^ 1
+        ends[end, _ACROSS], ends[end, _SUBTOUR] = (end + count + 2 * side - 1) % count, 0
+    for row in range(len(changed)):
+        end = changed[row, NUMBER]
+        ends[end, _AT], ends[end, _ALONG] = changed[row, PLACE], changed[row ^ 1, NUMBER]
+    subtours = 0
+    for first in range(count):
+        subtours += not ends[first, _SUBTOUR]
+        end = first
+        while not ends[end, _SUBTOUR]:
+            ends[end, _SUBTOUR] = ends[ends[end, _ALONG], _SUBTOUR] = subtours
+            end = signed(ends[ends[end, _ALONG], _ACROSS])
+    return ends, subtours
 
 
 @kernel
-def _join(links: np.ndarray, joins: np.ndarray, cheapest: np.ndarray) -> tuple[np.ndarray, int]:
-    """The new tour and the cost of merging its subtours, which is NEVER if the joins do not suffice."""
-    size = len(links)
-    joined, subtour_of = np.empty(size, CITY), np.zeros(size, np.int32)
-    subtours = 0
-    for node in range(size):
-        if not subtour_of[node]:
-            subtours += 1
-            _walk(links, node, joined, subtour_of, subtours)
-    if subtours == 1:
-        return joined, 0
+def _merge(ends: np.ndarray, count: int, subtours: int, joins: np.ndarray) -> tuple[np.ndarray, int]:
+    """The first and last place of each path of the whole tour, and the cost; NEVER if the joins do not suffice."""
     parents, price = np.arange(subtours + 1), 0
-    for row in cheapest:
-        a, b, c, d = joins[row, 1], joins[row, 2], joins[row, 3], joins[row, 4]
-        first, second = _root(parents, subtour_of[a]), _root(parents, subtour_of[c])
-        if first != second and _is_edge(links, a, b) and _is_edge(links, c, d):
-            for node, old, new in ((a, b, c), (b, a, d), (c, d, a), (d, c, b)):
-                relink(links, node, old, new)
-            parents[first], subtours, price = second, subtours - 1, price + joins[row, 0]
-            if subtours == 1:
-                _walk(links, signed(0), joined, subtour_of, subtours)
-                return joined, price
-    return joined, NEVER
+    for row in range(len(joins)):
+        one, other, crossed = joins[row, 1], joins[row, 3], joins[row, 5]
+        first, second = _root(parents, ends[one, _SUBTOUR]), _root(parents, ends[other, _SUBTOUR])
+        at, other_at = ends[one, _AT] + joins[row, 2], ends[other, _AT] + joins[row, 4]
+        one, other = _piece_around(ends, one, at), _piece_around(ends, other, other_at)
+        if first != second and one >= 0 and other >= 0:
+            _cut(ends, one, at, count, count + 2 + crossed)
+            _cut(ends, other, other_at, count + 2, count + crossed)
+            parents[first], subtours, price, count = second, subtours - 1, price + joins[row, 0], count + 4
+    paths, end = np.empty((count // 2, 2), np.int64), 0
+    for path in range(len(paths)):
+        paths[path, 0], paths[path, 1] = ends[end, _AT], ends[ends[end, _ALONG], _AT]
+        end = signed(ends[ends[end, _ALONG], _ACROSS])
+    return paths, price if subtours == 1 else NEVER
 
 
 @subroutine
-def _walk(links: np.ndarray, first: int, order: np.ndarray, subtour_of: np.ndarray, label: int) -> None:
-    """Label a node's subtour, and write it at the start of `order`."""
-    previous, node, place = signed(links[first, 0]), first, 0
-    while place == 0 or node != first:
-        row = unsigned(node)
-        order[unsigned(place)], subtour_of[row] = node, label
-        previous, node, place = node, signed(links[row, 0]) + signed(links[row, 1]) - previous, place + 1
+def _piece_around(ends: np.ndarray, first: int, at: int) -> int:
+    """The first end of the piece of a path that holds the edge after a place; -1 if that edge has been cut."""
+    while ends[ends[first, _ALONG], _AT] < at:
+        first = ends[first, _ALONG] + 1
+    return first if ends[ends[first, _ALONG], _AT] > at else -1
+
+
+@subroutine
+def _cut(ends: np.ndarray, first: int, at: int, new: int, joined_to: int) -> None:
+    """Cut a piece after a place. Its two `new` ends are joined to another such pair, the first to `joined_to`."""
+    last = ends[first, _ALONG]
+    ends[first, _ALONG], ends[last, _ALONG] = new, new + 1
+    ends[new, _AT], ends[new, _ALONG], ends[new, _ACROSS] = at, first, joined_to
+    ends[new + 1, _AT], ends[new + 1, _ALONG], ends[new + 1, _ACROSS] = at + 1, last, joined_to ^ 1
 
 
 @inline
@@ -98,8 +108,3 @@ def _root(parents: np.ndarray, member: int) -> int:
         parents[root] = parents[parents[root]]
         root = parents[root]
     return root
-
-
-@inline
-def _is_edge(links: np.ndarray, a: int, b: int) -> bool:
-    return links[a, 0] == b or links[a, 1] == b

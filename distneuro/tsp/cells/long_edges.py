@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distneuro.kernels.decorators import kernel
 from distneuro.tsp.eax.crossover import INCUMBENT
 from distneuro.tsp.graph.costs import NEVER, PlaneCosts, RuledCosts, longer_edges
 from distneuro.tsp.local_search.lin_kernighan import QUICK, THOROUGH
+from distneuro.tsp.pieces import in_pieces
 from distneuro.tsp.search.method import BestTour, TourReport
 from distneuro.tsp.search.search_data import SearchData
 from distneuro.tsp.search.tour_pool import TourPool, new_pool
@@ -21,8 +23,8 @@ class LongEdges(NamedTuple):
     share: float
     """Of the tour's length."""
 
-    def show_clusters(self, share: float = TUNING.clustered_share) -> bool:
-        return len(self.ends) > 8 and self.share > share
+    def show_clusters(self) -> bool:
+        return len(self.ends) > 8 and self.share > TUNING.clustered_share
 
 
 def long_edges(costs: PlaneCosts | RuledCosts, tour: BestTour, times_mean: int) -> LongEdges:
@@ -37,7 +39,7 @@ def shorten_edges(
     """The tour after a descent from these nodes, then kicks among any edges dearer than `kicked_from`; and the work."""
     pool = TourPool(data, new_pool(data.size, rng), 2 * ROUND_WORK)
     order, position = pool.members.order[INCUMBENT], pool.members.position[INCUMBENT]
-    order[:], position[tour["best"]] = tour["best"], np.arange(data.size, dtype=order.dtype)
+    in_pieces(lambda at: _copy_tour(tour["best"], order, position, at.start, at.stop), data.size)
     pool.members.lengths[INCUMBENT] = tour["best_length"]
     pool.activate(ends)
     if kicked_from == NEVER:
@@ -46,3 +48,9 @@ def shorten_edges(
         pool.work = min(pool.work, TUNING.very_long_work * data.size)
         pool.kick(INCUMBENT, kicked_from)
     return {"length": pool.best_length, "order": order}, pool.spent
+
+
+@kernel(_nrt=False)
+def _copy_tour(given: np.ndarray, order: np.ndarray, position: np.ndarray, first: int, end: int) -> None:
+    for place in range(first, end):
+        order[place], position[given[place]] = given[place], place

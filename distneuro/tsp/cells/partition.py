@@ -10,18 +10,26 @@ from distneuro.kernels.decorators import inline, kernel
 from distneuro.tsp.local_search.tour import CITY, wrapped
 from distneuro.tsp.pieces import in_pieces
 
-INSIDE = 2**32 - 1
-"""In `Cell.outside`: both of the node's neighbours are in the cell."""
+NUMBER, PLACE = range(2)
+_COPIED_PER_ITEM = 65_536
 _SAMPLES_PER_CELL = 32
 _FEWEST_NODES = 12
+
+
+class CutTour(TypedDict):
+    order: np.ndarray
+    heads: np.ndarray
+    """The places at which it enters another cell, and the first again, once around. Path k has the ends 2k and 2k + 1."""
+    on_border: np.ndarray
+    """By node: whether one of its edges leaves its cell."""
 
 
 class Cell(TypedDict):
     """The tour's paths through a cell, one after another. A node whose neighbours are both elsewhere is left out."""
 
     nodes: np.ndarray
-    outside: np.ndarray
-    """For the two ends of each path, the terminals: the neighbour beyond the cell."""
+    ends: np.ndarray
+    """Of each path in turn, its first and its last, the terminals: the end's `NUMBER`, and its `PLACE` in `nodes`."""
     unsettled: np.ndarray
     """Whether the node was on a border in the pass before, where its edges could not all change."""
 
@@ -36,7 +44,8 @@ def label_cells(points: np.ndarray, size: int, count: int, draws: np.random.Gene
     sample = points[np.arange(samples) * len(points) // samples]
     normals, shift = draws.normal(size=(count, 3)), int(draws.integers(1, _SAMPLES_PER_CELL))
     offsets, middles = _fit_cuts(sample, normals, draws.uniform(0.35, 0.65, count), shift)
-    labels = np.full(size, count, np.int32)
+    labels = np.empty(size, np.int32)
+    labels[len(points) :] = count
     in_pieces(lambda at: _classify(points[at], normals, offsets, middles, labels[at]), len(points), 16_000)
     return labels
 
@@ -115,42 +124,75 @@ def _classify(
         labels[row] = low if low < len(normals) else 0
 
 
-def split_tour(
-    order: np.ndarray, labels: np.ndarray, count: int, unsettled: np.ndarray
-) -> tuple[list[Cell], np.ndarray]:
-    """The cells, and by node whether one of its edges leaves its cell."""
-    nodes, outside, flags, starts, on_border = _group_paths(order, labels, count, unsettled)
-    pieces = [slice(first, end) for first, end in itertools.pairwise(starts.tolist()) if end - first >= _FEWEST_NODES]
-    return [{"nodes": nodes[at], "outside": outside[at], "unsettled": flags[at]} for at in pieces], on_border
+def split_tour(order: np.ndarray, labels: np.ndarray, count: int, unsettled: np.ndarray) -> tuple[CutTour, list[Cell]]:
+    heads = np.concatenate(in_pieces(lambda at: _heads(order, labels, at.start, at.stop), len(order)))
+    # Where the cities coincide, the whole tour is one path.
+    heads = np.append(heads, heads[0] + len(order)) if len(heads) else np.array([0, len(order)])
+    paths, ends, bounds, on_border = _group_paths(order, labels, count, heads)
+    nodes, flags = copy_paths(order, paths), np.empty(bounds[-1, 1], bool)
+    in_pieces(lambda at: _look_up(unsettled, nodes[at], flags[at]), len(nodes))
+    cells: list[Cell] = [
+        {"nodes": nodes[first:end], "ends": ends[first_row:end_row], "unsettled": flags[first:end]}
+        for (first_row, first), (end_row, end) in itertools.pairwise(bounds.tolist())
+        if end - first >= _FEWEST_NODES
+    ]
+    return {"order": order, "heads": heads, "on_border": on_border}, cells
 
 
 @kernel
-def _group_paths(order: np.ndarray, labels: np.ndarray, count: int, unsettled: np.ndarray) -> tuple[np.ndarray, ...]:
-    """A counting sort of the tour's paths by cell."""
-    size = len(order)
-    heads, paths, on_border, last = np.empty(size + 1, np.int64), 0, np.zeros(size, np.bool_), labels[order[-1]]
-    for place in range(size):
-        heads[unsigned(paths)], label = place, labels[order[place]]
-        paths, last = paths + (label != last), label
-    if paths == 0:  # the cities coincide: the whole tour is one path
-        heads[0], paths = 0, 1
-    heads[paths] = heads[0] + size
-    starts = np.zeros(count + 2, np.int64)
-    for path in range(paths):
-        if heads[path + 1] - heads[path] > 1:
-            starts[labels[order[heads[path]]] + 2] += heads[path + 1] - heads[path]
+def _heads(order: np.ndarray, labels: np.ndarray, first: int, end: int) -> np.ndarray:
+    heads, count, last = np.empty(end - first, np.int64), 0, labels[order[first - 1]]
+    for place in range(first, end):
+        heads[unsigned(count)], label = place, labels[order[unsigned(place)]]
+        count, last = count + (label != last), label
+    return heads[:count]
+
+
+@kernel
+def _group_paths(order: np.ndarray, labels: np.ndarray, count: int, heads: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A counting sort by cell: the paths' first and last places, their ends, and where each cell's ends and nodes
+    begin; and the nodes on a border."""
+    size, bounds = len(order), np.zeros((count + 1, 2), np.int64)
+    on_border, filled = np.zeros(size, np.bool_), np.zeros((count, 2), np.int64)
+    for path in range(len(heads) - 1):
+        node, length = order[heads[path]], heads[path + 1] - heads[path]
+        on_border[node] = on_border[order[wrapped(heads[path + 1] - 1, size)]] = True
+        if length > 1:
+            bounds[labels[node] + 1, 0] += 2
+            bounds[labels[node] + 1, 1] += length
     for cell in range(count):
-        starts[cell + 2] += starts[cell + 1]
-    nodes, outside, flags = np.empty(size, CITY), np.empty(size, CITY), np.empty(size, np.bool_)
-    for path in range(paths):
-        head, end = heads[path], heads[path + 1]
-        on_border[order[head]] = on_border[order[wrapped(end - 1, size)]] = True
-        if end - head > 1:
-            first = starts[labels[order[head]] + 1]
-            for offset in range(end - head):
-                node, slot = order[unsigned(wrapped(head + offset, size))], unsigned(first + offset)
-                nodes[slot], outside[slot], flags[slot] = node, INSIDE, unsettled[node]
-            outside[first], outside[first + end - head - 1] = order[head - 1], order[wrapped(end, size)]
-            starts[labels[order[head]] + 1] += end - head
-    filled = starts[count]
-    return nodes[:filled], outside[:filled], flags[:filled], starts[: count + 1], on_border
+        bounds[cell + 1, 0] += bounds[cell, 0]
+        bounds[cell + 1, 1] += bounds[cell, 1]
+    paths, ends = np.empty((bounds[count, 0] // 2, 2), np.int64), np.empty((bounds[count, 0], 2), np.int64)
+    for path in range(len(heads) - 1):
+        cell, length = labels[order[heads[path]]], heads[path + 1] - heads[path]
+        if length > 1:
+            row, place = bounds[cell, 0] + filled[cell, 0], filled[cell, 1]
+            paths[row // 2, 0], paths[row // 2, 1] = heads[path], heads[path + 1] - 1
+            ends[row, NUMBER], ends[row + 1, NUMBER] = 2 * path, 2 * path + 1
+            ends[row, PLACE], ends[row + 1, PLACE] = place, place + length - 1
+            filled[cell, 0], filled[cell, 1] = filled[cell, 0] + 2, place + length
+    return paths, ends, bounds, on_border
+
+
+@kernel(_nrt=False)
+def _look_up(flags: np.ndarray, nodes: np.ndarray, found: np.ndarray) -> None:
+    for place in range(len(nodes)):
+        found[place] = flags[nodes[place]]
+
+
+def copy_paths(nodes: np.ndarray, paths: np.ndarray) -> np.ndarray:
+    """One after another, each from its first place to its last: backward if that is lower, and on past the end."""
+    starts = np.append(0, np.cumsum(abs(paths[:, 1] - paths[:, 0]) + 1))
+    copy, step = np.empty(starts[-1], CITY), 1 + _COPIED_PER_ITEM * len(paths) // len(nodes)
+    in_pieces(lambda at: _copy_paths(nodes, paths[at], copy[starts[at.start] :]), len(paths), step)
+    return copy
+
+
+@kernel(_nrt=False)
+def _copy_paths(nodes: np.ndarray, paths: np.ndarray, copy: np.ndarray) -> None:
+    filled = 0
+    for path in range(len(paths)):
+        first, last = paths[path, 0], paths[path, 1]
+        for place in range(first, last + 1 if first <= last else last - 1, 1 if first <= last else -1):
+            copy[unsigned(filled)], filled = nodes[unsigned(wrapped(place, len(nodes)))], filled + 1

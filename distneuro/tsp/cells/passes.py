@@ -11,7 +11,7 @@ from distneuro.engine.method import Tasks
 from distneuro.kernels.random import bits, generator
 from distneuro.tsp.cells.join import join_cells
 from distneuro.tsp.cells.long_edges import long_edges
-from distneuro.tsp.cells.partition import Cell, label_cells, split_tour
+from distneuro.tsp.cells.partition import Cell, CutTour, label_cells, split_tour
 from distneuro.tsp.cells.search import CellOrders, CellReport
 from distneuro.tsp.cells.subproblem import CellChange
 from distneuro.tsp.graph.candidates import Candidates
@@ -22,6 +22,7 @@ from distneuro.tsp.search.tuning import ROUND_WORK, TUNING
 
 _DESCENT_WORK, _MEMBER_WORK = 400, 400
 """Estimates for each node, which set only how many cells a round waits for."""
+_MEMBERS_PER_THREAD = 3
 _MOST_NODES = 35_000
 _FEWEST_CELLS = 6
 """With populations; fewer would gain nothing over one population."""
@@ -34,7 +35,7 @@ class CellPass(TypedDict):
 
     index: int
     orders: CellOrders
-    tour: np.ndarray
+    tour: CutTour
     length: int
     waiting: list[Cell]
     serial: int
@@ -42,7 +43,6 @@ class CellPass(TypedDict):
     changes: list[CellChange]
     interrupted: list[CellChange]
     """Of waiting cells that the end of the run cut short. They count for its result, and not for a resumed run."""
-    on_border: np.ndarray
     generations: int
     """Of all cells so far."""
     work_since_join: int
@@ -92,15 +92,14 @@ def begin_pass(
 ) -> CellPass | None:
     index, tour, size = before["index"] + 1 if before else 0, best["best"], len(best["best"])
     long = long_edges(candidates.costs, best, TUNING.long_edge)
-    # A first tour has long edges of its own making.
-    clustered = long.show_clusters(TUNING.clustered_share * (4 if index == 0 else 1))
+    clustered = index > 0 and long.show_clusters()  # a first tour has long edges of its own making
     fewest_nodes = min(_MOST_NODES, size * TUNING.long_edges_in_cell // len(long.ends)) if clustered else 0
     if (effort := effort_of(index, size, fewest_nodes, settings)) is None:
         return None
     # A power of two suits the usual numbers of cores.
     draws, count = generator(rng), 2 ** max(0, round(math.log2(size / effort.cell_nodes)))
-    unsettled = before["on_border"] if before else np.zeros(size, bool)
-    cells, on_border = split_tour(tour, label_cells(candidates.points, size, count, draws), count, unsettled)
+    unsettled = before["tour"]["on_border"] if before else np.zeros(size, bool)
+    cut, cells = split_tour(tour, label_cells(candidates.points, size, count, draws), count, unsettled)
     orders: CellOrders = {
         "seed": int(bits(rng)) >> 1,
         "greedy": index == 0 and not after_greedy,
@@ -113,13 +112,12 @@ def begin_pass(
     return {
         "index": index,
         "orders": orders,
-        "tour": tour,
+        "tour": cut,
         "length": best["best_length"],
         "waiting": cells,
         "serial": before["serial"] if before else 0,
         "changes": [],
         "interrupted": [],
-        "on_border": on_border,
         "generations": 0,
         "work_since_join": 0,
         "promised": best["best_length"],
@@ -132,7 +130,8 @@ def tasks_of(current: CellPass) -> Tasks:
     orders, cells = current["orders"], current["waiting"]
     work = _DESCENT_WORK * orders["descend"] + orders["kick_work"] + _MEMBER_WORK * orders["members"]
     count = math.ceil(ROUND_WORK / max(1, work * len(cells[0]["nodes"]))) if cells else 0
-    return Tasks(orders, cells, first=current["serial"], wait_for=min(count, len(cells)))
+    threads = 1 << max(0, ((orders["members"] + 1) // _MEMBERS_PER_THREAD).bit_length() - 1)
+    return Tasks(orders, cells, first=current["serial"], wait_for=min(count, len(cells)), threads=threads)
 
 
 def take_reports(current: CellPass, reports: Sequence[CellReport]) -> int:
@@ -151,7 +150,7 @@ def take_reports(current: CellPass, reports: Sequence[CellReport]) -> int:
 
 
 def join_is_due(current: CellPass) -> bool:
-    worked = current["work_since_join"] >= _JOIN_AFTER_WORK * len(current["tour"])
+    worked = current["work_since_join"] >= _JOIN_AFTER_WORK * len(current["tour"]["order"])
     on_target = current["promised"] <= current["target"]
     return not current["waiting"] or ((worked or on_target) and not current["interrupted"])
 

@@ -7,10 +7,10 @@ import numpy as np
 from distneuro.engine.state import shared
 from distneuro.kernels.casts import signed, unsigned
 from distneuro.kernels.decorators import inline, kernel, subroutine
-from distneuro.tsp.cells.partition import INSIDE, Cell
+from distneuro.tsp.cells.partition import NUMBER, PLACE, Cell
 from distneuro.tsp.graph.candidates import Candidates
 from distneuro.tsp.graph.costs import FIXED, NEVER, CandidateGraph, PlaneCosts, RuledCosts, cost, memoised, neighbour
-from distneuro.tsp.local_search.tour import CITY, link_tour
+from distneuro.tsp.local_search.tour import CITY, Tour, city_at, wrapped
 
 _JOINS_PER_PATH = 8
 
@@ -20,11 +20,11 @@ class CellChange(TypedDict):
 
     gain: int
     nodes: np.ndarray
-    """Those whose edges have changed."""
-    links: np.ndarray
-    """For each of them, its two neighbours now."""
+    ends: np.ndarray
+    """Its paths now, as in a `Cell`."""
     joins: np.ndarray
-    """Rows of a cost and nodes a, b, c, d of two paths: what it costs to exchange ab and cd for ac and bd."""
+    """Exchanges of edges ab and cd of two paths. A row has the cost; for each edge, the number of its path's first end
+    and the steps from there; and 0 for the new edges ac and bd, or 1 for ad and bc."""
 
 
 class Subproblem:
@@ -35,14 +35,15 @@ class Subproblem:
 
     def __init__(self, candidates: Candidates, partners: np.ndarray, cell: Cell) -> None:
         whole = candidates.graph_of(cell["nodes"])
-        self.nodes, self.order, self._outside, own, *lists = _gather(
-            cell["nodes"], cell["outside"], partners, whole.neighbours, whole.neighbour_costs
+        self._ends = cell["ends"]
+        self.nodes, self.order, own, *lists = _gather(
+            cell["nodes"], self._ends, partners, whole.neighbours, whole.neighbour_costs
         )
         self.partners = shared(own)
         costs: PlaneCosts | RuledCosts
         if isinstance(whole.costs, PlaneCosts):
             points = shared(whole.costs.points.take(self.nodes, axis=0))
-            costs = PlaneCosts(whole.costs.metric, points, len(self._outside))
+            costs = PlaneCosts(whole.costs.metric, points, len(self._ends))
         else:
             rules = whole.costs.rules
             cities, potentials = shared(rules.cities[self.nodes]), shared(rules.potentials[self.nodes])
@@ -52,9 +53,9 @@ class Subproblem:
         self.graph = CandidateGraph(costs, *lists)
 
     def change(self, order: np.ndarray, gain: int) -> CellChange:
-        """For a tour of the subproblem."""
-        changed, links, joins = _compare(self.graph, self.order, order, self.nodes, self._outside)
-        return {"gain": gain, "nodes": changed, "links": links, "joins": joins}
+        """For a tour of the subproblem. One that gains nothing is dropped: it could only split the whole tour."""
+        nodes, ends, joins = _describe(self.graph, order if gain else self.order, self.nodes, self._ends)
+        return {"gain": gain, "nodes": nodes, "ends": ends, "joins": joins}
 
 
 @inline
@@ -65,21 +66,19 @@ def _own_number(numbers: np.ndarray, lowest: int, node: int) -> int:
 
 @kernel
 def _gather(
-    paths: np.ndarray, outside: np.ndarray, partners: np.ndarray, neighbours: np.ndarray, costs: np.ndarray
+    paths: np.ndarray, ends: np.ndarray, partners: np.ndarray, neighbours: np.ndarray, costs: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """A subproblem's nodes, order, terminals' neighbours outside, partners, candidates and their costs."""
-    size, width, lowest, highest, terminals = len(paths), neighbours.shape[1], len(partners), 0, 0
+    """A subproblem's nodes, order, partners, candidates and their costs."""
+    size, width, lowest, highest, terminals = len(paths), neighbours.shape[1], len(partners), 0, len(ends)
     for place in range(size):
         lowest, highest = min(lowest, signed(paths[place])), max(highest, signed(paths[place]))
-        terminals += outside[place] != INSIDE
-    numbers, count = np.full(highest - lowest + 2, -1, np.int32), 0
-    nodes, order, beyond = np.empty(size, CITY), np.empty(size, CITY), np.empty(terminals, CITY)
+    numbers, count = np.full(highest - lowest + 2, -1, np.int32), terminals
+    nodes, order = np.empty(size, CITY), np.empty(size, CITY)
     for place in range(size):
-        number = size
-        if outside[place] != INSIDE:
-            number, count = (count + terminals - 1) % terminals, count + 1
-            nodes[number], beyond[number] = paths[place], outside[place]
-        numbers[paths[place] - lowest] = number
+        numbers[paths[place] - lowest] = size
+    for number in range(terminals):
+        nodes[number] = paths[ends[(number + 1) % terminals, PLACE]]
+        numbers[nodes[number] - lowest] = number
     for offset in range(len(numbers)):
         if numbers[unsigned(offset)] == size:
             nodes[count], numbers[offset], count = lowest + offset, count, count + 1
@@ -100,61 +99,59 @@ def _gather(
             count += (other >= 0) & (other != twin)
         for rank in range(count, width):
             kept[node, rank], kept_costs[node, rank] = node, NEVER
-    return nodes, order, beyond, own, kept, kept_costs
+    return nodes, order, own, kept, kept_costs
 
 
 @kernel
-def _compare(
-    graph: CandidateGraph, old: np.ndarray, new: np.ndarray, nodes: np.ndarray, outside: np.ndarray
+def _describe(
+    graph: CandidateGraph, order: np.ndarray, nodes: np.ndarray, old_ends: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of a `CellChange`, from the subproblem's tour before and after."""
-    size, terminals = len(nodes), len(outside)
-    before, links, paths = np.empty((size, 2), CITY), np.empty((size, 2), CITY), np.empty(size, np.int64)
-    link_tour(old, before)
-    link_tour(new, links)
-    changed, changed_links, count = np.empty(size, CITY), np.empty((size, 2), CITY), 0
-    for node in range(size):
-        if links[node, 0] != before[node, 0] or links[node, 1] != before[node, 1]:
-            changed[count] = nodes[node]
-            for side in range(2):
-                other = links[node, side]
-                changed_links[count, side] = outside[node] if node < terminals and other == node ^ 1 else nodes[other]
-            count += 1
-    path = 0
+    """The arrays of a `CellChange`, from a tour of the subproblem."""
+    size, terminals = len(nodes), len(old_ends)
+    start = 0
+    while order[start] >= terminals or order[start - 1] != order[start] ^ 1:
+        start += 1
+    tour, ends = Tour(np.empty(size, CITY), np.empty(size, CITY)), np.empty((terminals, 2), np.int64)
+    paths, visited, row = np.empty(size, np.int32), np.empty(size, CITY), 0
     for place in range(size):
-        path += new[place] < terminals and new[place - 1] == new[place] ^ 1
-        paths[new[place]] = path if 2 * path < terminals else 0
+        node = signed(order[unsigned(wrapped(start + place, size))])
+        tour.order[place], tour.position[node], visited[place], paths[node] = node, place, nodes[node], row >> 1
+        if node < terminals:
+            ends[row, NUMBER], ends[row, PLACE], row = old_ends[(node + 1) % terminals, NUMBER], place, row + 1
 
-    joins = np.empty((terminals // 2 * (_JOINS_PER_PATH + 1), 5), np.int64)
+    joins = np.empty((terminals // 2 * (_JOINS_PER_PATH + 1), 6), np.int64)
     for row in range(len(joins)):
         joins[row, 0] = NEVER
     for a in range(size):
         for rank in range(5):
             c = neighbour(graph, a, rank)[0]
             if paths[c] != paths[a]:
-                _offer_join(graph, links, nodes, a, c, joins, paths[a] * _JOINS_PER_PATH + paths[c] % _JOINS_PER_PATH)
+                _offer_join(graph, tour, a, c, joins, paths[a] * _JOINS_PER_PATH + paths[c] % _JOINS_PER_PATH)
     # Where no candidate leads from one path to another, their terminals still do.
     for pair in range(terminals // 2):
-        _offer_join(graph, links, nodes, 2 * pair, 2 * pair + 1, joins, len(joins) - 1 - pair)
+        _offer_join(graph, tour, 2 * pair, 2 * pair + 1, joins, len(joins) - 1 - pair)
     offered = 0
     for row in range(len(joins)):
-        for column in range(5):
-            joins[offered, column] = joins[row, column]
-        offered += joins[offered, 0] < NEVER
-    return changed[:count], changed_links[:count], joins[:offered]
+        if joins[row, 0] < NEVER:
+            joins[offered, 0], joins[offered, 5] = joins[row, 0], joins[row, 5]
+            for column in (1, 3):
+                place = joins[row, column]
+                head = 2 * paths[tour.order[place]]
+                joins[offered, column], joins[offered, column + 1] = ends[head, NUMBER], place - ends[head, PLACE]
+            offered += 1
+    return visited, ends, joins[:offered]
 
 
 @subroutine
-def _offer_join(
-    graph: CandidateGraph, links: np.ndarray, nodes: np.ndarray, a: int, c: int, joins: np.ndarray, row: int
-) -> None:
-    """Keep in a row the cheapest exchange of one edge of a and one of c, neither of them fixed."""
+def _offer_join(graph: CandidateGraph, tour: Tour, a: int, c: int, joins: np.ndarray, row: int) -> None:
+    """Keep in a row the cheapest exchange of one edge of a and one of c, neither of them fixed, by their places."""
     costs = graph.costs
     for side in range(4):
-        b, d = signed(links[a, side & 1]), signed(links[c, side >> 1])
-        for first, second in ((c, d), (d, c)):
-            legs = cost(costs, a, first), cost(costs, b, second), cost(costs, a, b), cost(costs, c, d)
-            price = legs[0] + legs[1] - legs[2] - legs[3]
-            if price < joins[row, 0] and min(legs) != FIXED:
-                joins[row, 0], joins[row, 1], joins[row, 2] = price, nodes[a], nodes[b]
-                joins[row, 3], joins[row, 4] = nodes[first], nodes[second]
+        i, j = signed(tour.position[a]) - (side & 1), signed(tour.position[c]) - (side >> 1)
+        tail, head = city_at(tour, i), city_at(tour, i + 1)
+        removed = cost(costs, tail, head), cost(costs, city_at(tour, j), city_at(tour, j + 1))
+        for crossed in range(2 if min(removed) != FIXED else 0):
+            added = cost(costs, tail, city_at(tour, j + crossed)), cost(costs, head, city_at(tour, j + 1 - crossed))
+            price = added[0] + added[1] - removed[0] - removed[1]
+            if price < joins[row, 0] and min(added) != FIXED:
+                joins[row, 0], joins[row, 1], joins[row, 3], joins[row, 5] = price, i, j, crossed

@@ -274,13 +274,14 @@ def mate(
     in_blocks: bool,
     target: int,
     quota: int,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Let the first of each couple of rows adopt its best children, until one is as short as `target`.
 
     A row's couples follow each other, and those after it has spent `quota` are skipped. Published donors leave the
-    frequencies alone too. It returns the number of matings, and of members (the incumbent aside) that were shortened.
+    frequencies alone too. It returns the matings, the members (the incumbent aside) shortened, and the work.
     """
     cycles, child, matings, replaced, began = scratch.cycles, scratch.child, 0, 0, 0
+    child.tally[WORK] = 0
     for index in range(len(couples)):
         row, wanted = couples[index, 0], MOST_CYCLES if in_blocks else _SINGLE_CYCLES
         if index == 0 or row != couples[index - 1, 0]:
@@ -299,4 +300,4 @@ def mate(
             replaced += row != INCUMBENT and members.lengths[row] < before
         if members.lengths[row] <= target:
             break
-    return matings, replaced
+    return matings, replaced, child.tally[WORK]

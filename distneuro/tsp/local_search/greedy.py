@@ -24,8 +24,7 @@ def greedy_tour(points: np.ndarray, partners: np.ndarray, along_curve: np.ndarra
     ends, joined = _free_ends(links, along_curve), 1
     while joined and len(ends) > 2:
         found, squares = _nearest(points.take(ends, axis=0))
-        (keys := _mutual_edges(found, squares)).sort()
-        joined = _join_ends(links, far_end, ends, found, keys)
+        joined = _join_ends(links, far_end, ends, found, np.sort(_mutual_edges(found, squares)))
         ends = _free_ends(links, ends)
     return plain_tour(shared(links), doubled=False)
 

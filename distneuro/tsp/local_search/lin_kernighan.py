@@ -57,10 +57,10 @@ def new_queue(size: int) -> ActiveQueue:
     return ActiveQueue(new_counters(), np.zeros(size, CITY), flags, added, np.zeros(5 * _DEEPEST, np.int64))
 
 
-def activate(queue: ActiveQueue, cities: np.ndarray) -> None:
-    """Fill an empty queue with these distinct cities."""
-    queue.ring[: len(cities)], queue.queued[cities] = cities, 1
-    queue.counters[QUEUE_HEAD], queue.counters[QUEUED] = 0, len(cities)
+@kernel(_nrt=False)
+def activate(queue: ActiveQueue, cities: np.ndarray, everywhere: bool) -> None:
+    for index in range(len(queue.ring) if everywhere else len(cities)):
+        _push(queue, index if everywhere else cities[index])
 
 
 @inline

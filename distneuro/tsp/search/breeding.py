@@ -1,13 +1,13 @@
 """One population: its starts, and its generations of edge assembly crossover. Threads share both where it is large."""
 
-import functools
 import math
 
 import numpy as np
 
 from distneuro.engine.stop import UNLIMITED
 from distneuro.engine.threads import parallel_map
-from distneuro.kernels.random import bits, generator
+from distneuro.kernels.decorators import kernel
+from distneuro.kernels.random import bits, shuffle
 from distneuro.tsp.eax.crossover import INCUMBENT
 from distneuro.tsp.eax.population import count_member, new_frequencies, new_members, publish
 from distneuro.tsp.local_search.lin_kernighan import QUICK, ChainLimits
@@ -63,14 +63,14 @@ class TourPopulation(TourPool):
     def make_room(self, count: int, divided: bool) -> None:
         """For a new population. The incumbent stays."""
         old, size = self.members, self.data.size
-        self.members, self.frequencies = new_members(FIRST_MEMBER + count, size, divided), new_frequencies(count, size)
+        self.hold(new_members(FIRST_MEMBER + count, size, divided), new_frequencies(count, size))
         for kept, array in zip(old, self.members, strict=True):
             array[:FIRST_MEMBER] = kept[:FIRST_MEMBER]
         self.state["members"], self.state["frequencies"] = self.members._asdict(), self.frequencies._asdict()
         self.state["made"], self.state["batches"] = 0, []
 
     def new_lanes(self, count: int) -> list[Lane]:
-        return [new_lane(self.data.size, np.array([bits(self.rng)], np.uint64)) for _ in range(count)]
+        return [new_lane(self.data.size, rng) for rng in _streams(self.rng, count)]
 
     def fill(self, reheats: bool) -> bool:
         """Whether all members are made. A larger population begins with the last one's starts, much of its cost.
@@ -138,9 +138,9 @@ class TourPopulation(TourPool):
 
     def breed(self, in_blocks: bool, most_generations: int = UNLIMITED) -> tuple[int, bool]:
         """Batches of matings; return the generations that they amount to, and whether the population has stalled."""
-        generations, lengths, draws = 0, self.members.lengths[FIRST_MEMBER:], generator(self.rng)
+        generations, lengths = 0, self.members.lengths[FIRST_MEMBER:]
         while generations < most_generations and not self.over:
-            matings, children = self._mate_ring(in_blocks, most_generations - generations, draws)
+            matings, children = self._mate_ring(in_blocks, most_generations - generations)
             generations += max(1, round(matings / (self.count + 1)))
             stalled = self._stalls(matings, children)
             leader = FIRST_MEMBER + int(lengths.argmin())
@@ -152,7 +152,7 @@ class TourPopulation(TourPool):
                 return generations, True
         return generations, False
 
-    def _mate_ring(self, in_blocks: bool, most_donors: int, draws: np.random.Generator) -> tuple[int, int]:
+    def _mate_ring(self, in_blocks: bool, most_donors: int) -> tuple[int, int]:
         """Each member mates with the next few in a shuffled ring, until it has used its quota of work.
 
         So does the incumbent. A mating changes a few edges, so in a long tour several do what one does in a short
@@ -161,17 +161,13 @@ class TourPopulation(TourPool):
         count, size = self.count, self.data.size
         donors = min(most_donors, TUNING.most_donors, 1 + size // TUNING.nodes_per_donor)
         quota = min(TUNING.quota_per_node * size, self.longest_batch // count)
-        rows = np.arange(FIRST_MEMBER, FIRST_MEMBER + count + 1)
-        rows[count] = INCUMBENT
-        draws.shuffle(rows[:count])
-        couples = rows[_ring_couples(count, donors)]
+        couples = _ring_couples(self.rng, count, donors, len(self.members.links) - len(self.members.lengths))
         if not self.divided:
             matings, children, work = self.matings(couples, in_blocks, self.rng, quota)
         else:
-            couples[:, 1] += len(self.members.lengths)
             step = donors * max(1, self.least_item // quota)
             groups = [couples[first : first + step] for first in range(0, len(couples), step)]
-            items = list(zip(groups, draws.integers(2**64, size=(len(groups), 1), dtype=np.uint64), strict=True))
+            items = list(zip(groups, _streams(self.rng, len(groups)), strict=True))
             done = parallel_map(lambda item: self.matings(item[0], in_blocks, item[1], quota), items)
             matings, children, work = map(sum, zip(*done, strict=True))
             self._publish()
@@ -192,9 +188,24 @@ class TourPopulation(TourPool):
         return matings >= window and children <= TUNING.stall_rate * matings
 
 
-@functools.lru_cache(maxsize=8)
-def _ring_couples(count: int, donors: int) -> np.ndarray:
-    """Each place of a ring with those after it; but first the place `count`, which is outside the ring."""
-    places = np.arange(-1, count).repeat(donors)
-    ahead = 1 + np.tile(np.arange(donors), count + 1) % (count - 1)
-    return np.column_stack([places % (count + 1), (places + ahead) % count])
+@kernel
+def _ring_couples(rng: np.ndarray, count: int, donors: int, published: int) -> np.ndarray:
+    """Each row of a shuffled ring with those after it, whose links are `published` rows on; but first the incumbent."""
+    ring, couples = np.empty(count, np.int64), np.empty(((count + 1) * donors, 2), np.int64)
+    for place in range(count):
+        ring[place] = FIRST_MEMBER + place
+    shuffle(rng, ring)
+    for index in range(len(couples)):
+        place, ahead = index // donors - 1, 1 + index % donors % (count - 1)
+        couples[index, 0] = ring[place] if place >= 0 else INCUMBENT
+        couples[index, 1] = ring[(place + ahead) % count] + published
+    return couples
+
+
+@kernel
+def _streams(rng: np.ndarray, count: int) -> np.ndarray:
+    """One in each row, and each in a cache line of its own, since threads will draw from them."""
+    streams = np.empty((count, 8), np.uint64)
+    for index in range(streams.size):
+        streams[index // 8, index % 8] = bits(rng)
+    return streams

@@ -194,10 +194,10 @@ class Hybrid(IslandRounds):
             generations = current["generations"] // max(1, len(current["changes"]))
             driver["populations"] += orders["members"] > 0
             long = long_edges(self.candidates.costs, driver, TUNING.very_long_edge)
-            ends = long.ends[current["on_border"][long.ends].all(axis=1)]
+            ends = long.ends[current["tour"]["on_border"][long.ends].all(axis=1)]
             if len(ends) and long.share > TUNING.very_long_share * 0.5 ** current["index"]:
                 kicked_from = long.cost if orders["long_edge"] < NEVER else NEVER
-                shortened, spent = shorten_edges(self.data, driver, np.unique(ends), driver["rng"], kicked_from)
+                shortened, spent = shorten_edges(self.data, driver, ends.ravel(), driver["rng"], kicked_from)
                 self.keep_shortest(driver, [shortened])
                 work += spent
         driver["work"] += work

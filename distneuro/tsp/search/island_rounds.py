@@ -104,10 +104,13 @@ class IslandRounds(TourSearch[HybridDriver, HybridPart, HybridMessage, Any]):
                 driver["phase"], first_work = CYCLES, size * min(TUNING.first_cycle_work * size, TUNING.most_cycle_work)
             driver["kick_work"] = int(later if driver["members"] else first_work)
         if phase == STARTS:
-            first = TUNING.first_members_if_tiny if size <= TUNING.tiny else TUNING.first_members
+            first = TUNING.first_members[(size > TUNING.tiny) + (size > TUNING.large)]
             most = parts * min(TUNING.most_members, TUNING.most_member_nodes // size)
             total = min(driver["next_population"] or first, most)
-            driver["members"] = max(TUNING.fewest_on_island, math.ceil(total / islands))
+            members = math.ceil(total / islands)
+            # With the incumbent, a divided population then suits the usual numbers of threads.
+            members -= (members - 1) * size >= TUNING.divided_from
+            driver["members"] = max(TUNING.fewest_on_island, members)
             if self.settings.population:
                 driver["members"] = self.settings.population // islands
             driver["next_population"], driver["length_at_restart"] = 2 * total, driver["best_length"]

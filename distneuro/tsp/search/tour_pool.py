@@ -5,10 +5,10 @@ from typing import Self, TypedDict
 import numpy as np
 
 from distneuro.engine.stop import UNLIMITED
-from distneuro.tsp.eax import subtours
+from distneuro.kernels.decorators import kernel
 from distneuro.tsp.eax.crossover import INCUMBENT, mate
 from distneuro.tsp.eax.population import EdgeFrequencies, Members, index_member, new_frequencies, new_members, tour_of
-from distneuro.tsp.graph.costs import NEVER, longer_edges, tour_length
+from distneuro.tsp.graph.costs import NEVER, CandidateGraph, longer_edges, tour_length
 from distneuro.tsp.local_search.any_tour import AnyTour
 from distneuro.tsp.local_search.construction import nearest_neighbour_tour
 from distneuro.tsp.local_search.lin_kernighan import (
@@ -63,8 +63,13 @@ class TourPool:
 
     def __init__(self, data: SearchData, state: PoolState, work: int = UNLIMITED, target: int = -UNLIMITED) -> None:
         self.data, self.graph, self.target = data, data.graph, target
-        self.members, self.frequencies = Members(**state["members"]), EdgeFrequencies(**state["frequencies"])
+        self.hold(Members(**state["members"]), EdgeFrequencies(**state["frequencies"]))
         self._enter(state, work)
+
+    def hold(self, members: Members, frequencies: EdgeFrequencies) -> None:
+        self.members, self.frequencies = members, frequencies
+        self.pairs = members.links.view(np.uint64)[:, :, 0]
+        """The members' links, with each node's two seen as one number."""
 
     def _enter(self, lane: Lane, work: int) -> None:
         self.queue, self.rng, self.work = ActiveQueue(**lane["queue"]), lane["rng"], work
@@ -94,11 +99,6 @@ class TourPool:
         """Whether a descent has nodes left to try."""
         return bool(self.queue.counters[QUEUED])
 
-    @property
-    def pairs(self) -> np.ndarray:
-        """The members' links, with each node's two seen as one number."""
-        return self.members.links.view(np.uint64).reshape(-1, self.data.size)
-
     def charge(self, work: int) -> None:
         self.queue.counters[WORK] += work
 
@@ -108,9 +108,7 @@ class TourPool:
 
     def reindex(self, row: int) -> None:
         """Work out a row's positions, links and length from its order."""
-        index_member(self.members, row)
-        self.members.lengths[row] = tour_length(self.graph.costs, self.members.order[row])
-        self.charge(self.data.size)
+        _reindex(self.graph, self.members, row, self.queue.counters)
 
     def construct(self, row: int) -> None:
         """Fill a row with a nearest-neighbour tour from a random node."""
@@ -119,8 +117,8 @@ class TourPool:
         self.reindex(row)
 
     def activate(self, nodes: np.ndarray | None = None) -> None:
-        """Queue these distinct nodes, or all, for the next descent."""
-        activate(self.queue, np.arange(self.data.size) if nodes is None else nodes)
+        """Queue these nodes, or all, for the next descent."""
+        activate(self.queue, _ANYWHERE if nodes is None else np.asarray(nodes, np.int64), nodes is None)
 
     def descend(
         self, row: int, limits: ChainLimits, kicks: int = 0, sites: np.ndarray = _ANYWHERE, grace: int = 0
@@ -160,12 +158,8 @@ class TourPool:
 
     def matings(self, couples: np.ndarray, in_blocks: bool, rng: np.ndarray, quota: int) -> tuple[int, int, int]:
         """The couples crossed, the members replaced, and the work, which is not charged: threads may call this."""
-        members, scratch = self.members, self.data.scratch
-        pairs = self.pairs
-        tally, target = scratch.child.tally, self.target
-        tally[subtours.WORK] = 0
-        done = mate(self.graph, members, pairs, self.frequencies, scratch, rng, couples, in_blocks, target, quota)
-        return done[0], done[1], int(tally[subtours.WORK])
+        arrays = self.graph, self.members, self.pairs, self.frequencies, self.data.scratch
+        return mate(*arrays, rng, couples, in_blocks, self.target, quota)
 
     def keep_if_best(self, row: int) -> None:
         """Copy a row to the incumbent's if it is shorter, and keep the old incumbent as the trial."""
@@ -188,3 +182,10 @@ class TourPool:
     def _tour(self, row: int) -> AnyTour:
         tour = tour_of(self.members, row)
         return two_level(tour) if self.data.size >= TWO_LEVEL_FROM else tour
+
+
+@kernel(_nrt=False)
+def _reindex(graph: CandidateGraph, members: Members, row: int, counters: np.ndarray) -> None:
+    index_member(members, row)
+    members.lengths[row] = tour_length(graph.costs, members.order[row])
+    counters[WORK] += members.order.shape[1]

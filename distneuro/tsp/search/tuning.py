@@ -24,9 +24,10 @@ class HybridTuning:
 
     reheat_temperatures: tuple[float, ...] = (3.0, 1.0)
     """In units of the local spacing."""
-    first_members: int = 24
-    first_members_if_tiny: int = 16
     tiny: int = 200
+    large: int = 10_000
+    first_members: tuple[int, int, int] = (16, 24, 32)
+    """Up to those numbers of nodes, and beyond."""
     fewest_on_island: int = 8
     most_members: int = 768
     most_member_nodes: int = 25_000_000
@@ -65,7 +66,7 @@ class HybridTuning:
 
     cells_from: int = 4000
     """Nodes from which the descent and the first kicks are done in cells."""
-    kick_cell_nodes: tuple[int, int] = (500, 3000)
+    kick_cell_nodes: tuple[int, int] = (500, 6000)
     """Within these bounds, their cells hold a 64th of the nodes."""
     first_pass_kick_work: int = 150
     most_cell_kick_work: int = 1200

@@ -35,19 +35,19 @@ def searched_cells(points, count, seed, members=0, greedy=True, **options):
     reduction = Reduction(load_instance(points, **options))
     candidates, order = Candidates(reduction), plain_tour(reduction.partners, doubled=False)
     labels = label_cells(candidates.points, reduction.size, count, np.random.default_rng(seed))
-    cells, _ = split_tour(order, labels, count, np.zeros(reduction.size, bool))
+    cut, cells = split_tour(order, labels, count, np.zeros(reduction.size, bool))
     orders = {"seed": seed, "greedy": greedy, "descend": True, "kick_work": 50, "long_edge": NEVER}
     orders |= {"members": members, "reheats": True}
     changes = [search_cell(candidates, reduction.partners, orders, cell)["change"] for cell in cells]
-    return reduction, order, changes
+    return reduction, cut, changes
 
 
 @given(st.sampled_from(list(KINDS)), st.integers(80, 500), st.integers(1, 12), st.integers(0, 2**32))
 def test_the_joined_cells_are_a_tour_that_keeps_the_constraints_and_gains_what_they_claim(kind, size, count, seed):
     draws = np.random.default_rng(seed)
     points = draws.random((size, 2)) + draws.integers(0, 1 + seed % 3, (size, 2)) * 3
-    reduction, order, changes = searched_cells(points, count, seed, **KINDS[kind])
-    joined, gain = join_cells(order, changes)
+    reduction, cut, changes = searched_cells(points, count, seed, **KINDS[kind])
+    order, (joined, gain) = cut["order"], join_cells(cut, changes)
     assert reduction.instance.fault(reduction.tour_of(joined)) is None
     assert tour_length(reduction.costs(), order) - tour_length(reduction.costs(), joined) == gain
     assert gain > 0 or not any(change["gain"] for change in changes)
@@ -56,7 +56,12 @@ def test_the_joined_cells_are_a_tour_that_keeps_the_constraints_and_gains_what_t
 def count_subtours(order, changes):
     links = dict(zip(order.tolist(), np.column_stack([np.roll(order, 1), np.roll(order, -1)]).tolist(), strict=True))
     for change in changes:
-        links.update(zip(change["nodes"].tolist(), change["links"].tolist(), strict=True))
+        nodes, outside = change["nodes"].tolist(), {}
+        for end in change["ends"][:, 1]:
+            outside[end] = [each for each in links[nodes[end]] if each not in nodes]
+        for first, last in change["ends"][:, 1].reshape(-1, 2).tolist():
+            for place in range(first, last + 1):
+                links[nodes[place]] = nodes[max(first, place - 1) : min(last, place + 1) + 1] + outside.get(place, [])
     subtours = 0
     while links:
         subtours, waiting = subtours + 1, [next(iter(links))]
@@ -66,11 +71,12 @@ def count_subtours(order, changes):
 
 
 def test_cells_that_together_split_the_tour_are_merged_at_little_cost():
-    _, order, changes = searched_cells(POINTS, 16, 0)
+    _, cut, changes = searched_cells(POINTS, 16, 0)
+    order = cut["order"]
     assert {count_subtours(order, [change]) for change in changes} == {1}
     assert count_subtours(order, changes) > 1
-    joined, gain = join_cells(order, changes)
-    assert count_subtours(joined, []) == 1
+    joined, gain = join_cells(cut, changes)
+    assert sorted(joined) == sorted(order)
     assert gain > 0.97 * sum(change["gain"] for change in changes)
 
 
@@ -131,8 +137,8 @@ def test_a_cell_that_is_cut_short_counts_for_the_result_and_not_for_the_resumed_
 def test_a_population_ends_wherever_its_cell_is_cut_short(polls):
     answers = iter([False] * polls)
     with threads.using(threads.Threads(1)), threads.stopping_when(lambda: next(answers, True)):
-        reduction, order, changes = searched_cells(POINTS[:600], 1, 0, members=8, greedy=False)
-    joined, gain = join_cells(order, changes)
+        reduction, cut, changes = searched_cells(POINTS[:600], 1, 0, members=8, greedy=False)
+    order, (joined, gain) = cut["order"], join_cells(cut, changes)
     assert next(answers, True)
     assert tour_length(reduction.costs(), order) - tour_length(reduction.costs(), joined) == gain > 0
 
