@@ -3,7 +3,6 @@
 import math
 import os
 import time
-from collections.abc import Sequence
 from functools import partial
 
 from benchmarks import harness  # isort: skip
@@ -12,6 +11,9 @@ import numpy as np
 
 import distneuro as dn
 from benchmarks import ising, ising_models, yardstick
+from benchmarks.curves import Curve, mean_curve, mean_ratio, seconds_to
+from distneuro.engine.threads import parallel_map
+from distneuro.system.cpus import usable_cpus
 
 
 def blocks(seconds: float, seeds: int, cores: list[int]) -> None:
@@ -28,17 +30,7 @@ def blocks(seconds: float, seeds: int, cores: list[int]) -> None:
         table.row(passes, f"{run.objectives[index] / len(model):.6f}", one, *(one / each for each in more))
 
 
-def mean_curve(runs: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    """From each run's seconds and cuts, the times at which any has ended a round, and their mean cut then."""
-    times = np.sort(np.concatenate([seconds for seconds, _ in runs]))
-    return times, np.mean([np.r_[0, cuts][np.searchsorted(seconds, times, "right")] for seconds, cuts in runs], 0)
-
-
-def seconds_to(cut: float, curve: tuple[np.ndarray, np.ndarray]) -> float:
-    return float(curve[0][(curve[1] >= cut).argmax()])
-
-
-def real_curve(model: dn.IsingModel, seconds: float, seeds: int, workers: int | str) -> tuple[np.ndarray, np.ndarray]:
+def real_curve(model: dn.IsingModel, seconds: float, seeds: int, workers: int | str) -> Curve:
     results = [
         dn.solve_ising(model, seed=seed, workers=workers, stop=dn.Stop(seconds=seconds)) for seed in range(seeds)
     ]
@@ -74,14 +66,19 @@ def real(seconds: float, seeds: int, cores: list[int]) -> None:
 
 
 def real_hard(seconds: float, seeds: int, cores: list[int]) -> None:
-    """G63, to mean cuts from a third of the time on. They rise in steps, so any one ratio is mostly chance."""
+    """G63, to mean cuts from a third of the time on; and what the cores give to runs that share nothing."""
     del os.environ["OMP_NUM_THREADS"]
     model = ising.instance("G63")[0]
     dn.solve_ising(model, workers="auto", stop=dn.Stop(seconds=0.5))
     one, more = real_curve(model, seconds, seeds, 0), real_curve(model, 0.7 * seconds, seeds, "auto")
-    cuts = np.linspace(np.interp(seconds / 3, *one), min(one[1][-1], more[1][-1]), 20)
-    ratio = harness.geometric_mean(seconds_to(cut, one) / seconds_to(cut, more) for cut in cuts)
-    harness.Table("from the cut", "to", "mean ratio").row(f"{cuts[0]:.1f}", f"{cuts[-1]:.1f}", ratio)
+    first, last, ratio = mean_ratio(one, more, seconds / 3)
+
+    def sweeps(_: int) -> int:
+        return dn.solve_ising(model, stop=dn.Stop(seconds=0.5)).steps
+
+    alone, together = np.sum([[sweeps(0), sum(parallel_map(sweeps, range(usable_cpus())))] for _ in range(seeds)], 0)
+    table = harness.Table("from the cut", "to", "mean ratio", "sweeps of separate runs, ratio")
+    table.row(f"{first:.1f}", f"{last:.1f}", ratio, together / alone)
 
 
 SUITES = {

@@ -20,6 +20,7 @@ import numpy as np
 import yaml
 
 import distneuro as dn
+from benchmarks.curves import mean_curve, mean_ratio, seconds_to
 from distneuro import plotting
 from distneuro.cli.main import main as command_line
 from distneuro.tracking.run_record import flattened
@@ -113,21 +114,21 @@ def gaps(files: Sequence[str], seconds: float, options: Any) -> None:
 
 
 def cores(options: Any) -> None:
-    """Hopfield exchange's gaps on one core, and after a fifth of the time on eight, by the yardstick's model."""
-    settings, files = warmed(["hopfield"])["hopfield"], options.only or LARGE
-    table = harness.Table("gap %", *files, "mean")
-    for count, times in (1, (1.25, 2.5, 5, 10)), (8, (0.25, 0.5, 1, 1.5, 2)):
-        machine, curves = yardstick.Machine(count), []
-        for (instance, best), seed in itertools.product(map(published, files), range(options.seeds)):
-            solve, stop = (
-                partial(dn.solve_tsp, instance, method=settings),
-                dn.Stop(target=best, seconds=count * times[-1]),
-            )
+    """Hopfield exchange's mean gap on one core, and how much sooner eight have it, by the yardstick's model."""
+    settings, curves = warmed(["hopfield"])["hopfield"], []
+    for count, seconds in (1, 6), (8, 8):
+        machine, runs = yardstick.Machine(count), []
+        for (instance, best), seed in itertools.product(map(published, options.only or LARGE), range(options.seeds)):
+            solve, stop = partial(dn.solve_tsp, instance, method=settings), dn.Stop(target=best, seconds=seconds)
             run = yardstick.model(solve, [machine], parts=count, seed=seed, stop=stop)
-            curves.append(np.r_[np.nan, run.objectives][np.searchsorted(run.rounds[machine], times, "right")] / best)
-        means = 100 * (np.reshape(curves, (len(files), -1, len(times))).mean(axis=1) - 1)
-        for seconds, found in zip(times, means.T, strict=True):
-            table.row(f"{count} cores, {seconds} s", *(f"{each:.2f}" for each in (*found, found.mean())))
+            runs.append((run.rounds[machine], 100 * (1 - run.objectives / best)))
+        curves.append(mean_curve(runs))
+    first, last, ratio = mean_ratio(*curves, after=1.5)
+    table = harness.Table("mean gap, %", "1 core, s", "8 cores, s", "speed-up")
+    for level in np.linspace(first, last, 5):
+        one, eight = (seconds_to(level, curve) for curve in curves)
+        table.row(-level, one, eight, one / eight)
+    table.row("all", "", "", ratio)
 
 
 def dwave(options: Any) -> None:

@@ -149,7 +149,7 @@ class Method(ABC, Generic[R, Driver, Part, Message, Report]):
 
     @abstractmethod
     def plan(self, driver: Driver, budget: Budget) -> Sequence[Message] | Tasks:
-        """The next round: a message for each part, or tasks."""
+        """The next round: a message for each part or for the leading ones, or tasks."""
 
     def advance(self, part: Part, message: Message) -> Report:
         """Do a round's counted work, changing `part` in place, and return the report."""

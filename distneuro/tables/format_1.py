@@ -1,10 +1,12 @@
-"""The rules by which the runs of format 1 left out columns and rows. They resume only on what they began with."""
+"""The rules by which the runs of format 1 read a table. They resume only on what they began with."""
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow.compute as pc
 
 from distneuro.errors import InputError
 
@@ -22,6 +24,11 @@ def names_a_key(heading: str) -> bool:
 def key_columns(table: "Table") -> list[int]:
     keys = [column for column, heading in enumerate(table.headings or ()) if names_a_key(heading)]
     return [column for column in keys if all(map(str.isdecimal, filter(None, table.labels(column))))]
+
+
+def with_blanks(table: "Table", pattern: str) -> "Table":
+    """For a workbook's errors, and for ARFF's missing values."""
+    return replace(table, cells=[pc.replace_substring_regex(cells, pattern, "") for cells in table.cells])
 
 
 def without_last_total(table: "Table") -> "Table":

@@ -41,6 +41,8 @@ class Table:
     byte_order_mark: bool = False
     nominal: frozenset[str] = frozenset()
     """The names of columns that the file declares to hold classes."""
+    former: bool = False
+    """Whether a run of format 1 resumes on it. That took errors and times for text, and 1.200 for a fraction."""
     _numeric: dict[int, bool] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -135,7 +137,8 @@ class Table:
     def categories(self, column: int, blanks: bool = False) -> tuple[np.ndarray, list[str]]:
         """Each row's index into the column's sorted, distinct labels, and those. `blanks` admits the blank one."""
         cells = self._trimmed(column)
-        if (refused := numerals.matches(cells, numerals.ERROR if blanks else f"^$|{numerals.ERROR}")).any():
+        refused = numerals.matches(cells, numerals.ERROR) & (not self.former)
+        if (refused := refused if blanks else refused | self.holds(column, "")).any():
             raise self._not_a_number(int(refused.argmax()), column)
         levels = pc.unique(cells).sort()
         return pc.index_in(cells, levels).to_numpy().astype(np.int64), levels.to_pylist()
@@ -159,6 +162,11 @@ class Table:
         if (values := numerals.plain(_spread(self.cells[column]), ".")) is not None:
             return not np.isnan(values).all()
         present = self._present(column)
+        if self.former:
+            present = present.filter(~numerals.matches(present, "(?i)^#n/a$"))
+            return 2 * (numerals.matches(present, numerals.NUMBER) & ~numerals.matches(present, ":")).sum() > len(
+                present
+            )
         numbers, errors = (numerals.matches(present, each).sum() for each in (numerals.NUMBER, numerals.ERROR))
         return 2 * numbers + errors > len(present) or errors == len(present) > 0
 
@@ -205,7 +213,8 @@ class Table:
             absent = np.isnan(values)
             if column not in self._bare:
                 gaps = numerals.missing(self._trimmed(column))
-                absent &= gaps | self.holds(column, "#n/a") if missing is not None and np.isnan(missing) else gaps
+                takes_errors = self.former or (missing is not None and np.isnan(missing))
+                absent &= gaps | self.holds(column, "#n/a") if takes_errors else gaps
             allowed = np.isfinite(values) | (absent & (missing is not None)) | (np.isinf(values) & infinite)
             if not allowed.all():
                 raise self._not_a_number(int(allowed.argmin()), column)
@@ -248,7 +257,8 @@ class Table:
         # Whatever writes 7 for 7.000 would write 1.2 for 1.200.
         bare = "[1-9][0-9]{0,2}" if numerals.matches(cells, "[.,][0-9]{2}0").any() else "[1-9][0-9]{2}"
         cell = cells[row := int(doubtful.argmax())].as_py()
-        if usual in cell and not (self.delimiter and numerals.matches(cells, f"^[^0-9.,]*{bare}[^0-9.,]*$").any()):
+        is_mixed = self.delimiter and numerals.matches(cells, f"^[^0-9.,]*{bare}[^0-9.,]*$").any()
+        if usual in cell and (self.former or not is_mixed):
             return usual
         raise InputError(
             f"{self.where(row, column)}: {excerpt(cell)} may have a decimal mark or a thousands separator. "

@@ -3,7 +3,7 @@
 import codecs
 import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from distneuro.tables.table import Table
 from distneuro.tables.wide import joined, split
 
 _FORMULA = r"^(?:[\t\r]|\s*[=@]|\s*[+-]\s*\S)"
-_BATCH = 2**16
+_BATCH, _CELLS_AT_ONCE = 2**16, 2**20
 
 
 def as_text(cell: str) -> str:
@@ -40,24 +40,30 @@ def write_table(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray], b
         names = itertools.chain([heading], (f"{heading}_{number}" for number in itertools.count(2)))
         headings.append(next(name for name in names if name not in taken))
         taken.add(headings[-1])
-    for dtype, run in itertools.groupby(
-        columns.values(), lambda each: _is_numeric(each) and np.asarray(each).dtype.str
-    ):
+    rows, step = len([*cells, *columns.values()][0]), max(1, _CELLS_AT_ONCE // len(headings))
+
+    def lines(at: slice) -> bytes:
+        given = cells if rows <= step else [column[at] for column in cells]
+        return _lines(given + _as_cells([column[at] for column in columns.values()], mark), delimiter)
+
+    header = (delimiter.join(_quoted(_guarded(pa.array(headings)), delimiter).to_pylist()) + "\n").encode()
+    pieces: Iterable[bytes] = itertools.chain([header], (lines(slice(at, at + step)) for at in range(0, rows, step)))
+    # Excel reads UTF-8 only after this mark, and other programs trip over it: so it is kept, never introduced.
+    if beside is not None and beside.byte_order_mark and not all(map(bytes.isascii, pieces := list(pieces))):
+        pieces = [codecs.BOM_UTF8, *pieces]
+    with path.open("wb") as file:
+        file.writelines(pieces)
+
+
+def _as_cells(columns: Sequence[Sequence[Any] | np.ndarray], mark: str) -> list[pa.Array]:
+    cells = []
+    for dtype, run in itertools.groupby(columns, lambda each: _is_numeric(each) and np.asarray(each).dtype.str):
         group = list(run)
         if dtype and len(group[0]) < _BATCH:
             cells += _numbers(group, mark)
         else:
             cells += [_cells(each, mark) if dtype else _guarded(_cells(each, mark)) for each in group]
-
-    pieces = [(delimiter.join(_quoted(_guarded(pa.array(headings)), delimiter).to_pylist()) + "\n").encode()]
-    for first in range(0, len(cells[0]), _BATCH):
-        batch = cells if len(cells[0]) <= _BATCH else [column[first : first + _BATCH] for column in cells]
-        pieces.append(_lines(batch, delimiter))
-    with path.open("wb") as file:
-        # Excel reads UTF-8 only after this mark, and other programs trip over it: so it is kept, never introduced.
-        if beside is not None and beside.byte_order_mark and not all(piece.isascii() for piece in pieces):
-            file.write(codecs.BOM_UTF8)
-        file.writelines(pieces)
+    return cells
 
 
 def table_of(frame: Any, source: str) -> Table:

@@ -180,6 +180,9 @@ class ReplicaExchange(EnergySearch[R, Driver, Part, Message, Report]):
     def ladder_part(self, index: int, seed: int) -> LadderPart:
         return {"rng": stream(seed, index), "block": None, "rungs": 0, "replicas": {}}
 
+    def groups_at_work(self, driver: Driver) -> int:
+        return driver["groups"]
+
     def ladder_messages(self, driver: Driver, budget: Budget) -> list[LadderMessage]:
         betas, parts = driver["betas"], driver["parts"]
         ladders = self.ladders_in_group(parts)
@@ -187,7 +190,7 @@ class ReplicaExchange(EnergySearch[R, Driver, Part, Message, Report]):
             common = self.search_message(driver, budget, self.most_sweeps(ladders * len(betas)))
             return [
                 {**common, "ladders": ladders, "betas": betas, "slot_betas": None, "recorded": index == 0}
-                for index in range(parts)
+                for index in range(self.groups_at_work(driver))
             ]
         slot_betas = _opened(driver["divided"], betas, driver["rng"]).slot_betas
         common = self.search_message(driver, budget, self.divided_sweeps(len(slot_betas) / parts))
@@ -312,6 +315,11 @@ class Tempering(ReplicaExchange[R, Driver, Part, Message, Report]):
             return betas, groups
         groups = math.ceil(parts / MOST_PARTS_PER_LADDER)
         return np.geomspace(betas[0], betas[-1], _filling(len(betas), parts, groups)), groups
+
+    def groups_at_work(self, driver: Driver) -> int:
+        if driver["divided"] is not None:
+            return driver["groups"]
+        return self.parts_at_work(driver, self.most_sweeps(self.ladders * len(driver["betas"])))
 
     def tunes(self, driver: Driver) -> bool:
         return self.settings.temperatures is None and len(driver["betas"]) > 1

@@ -61,6 +61,8 @@ Report = TypeVar("Report", bound=SearchReport, default=Any)
 class EnergySearch(Method[R, Driver, Part, Message, Report]):
     patience: int = 2000
     """The method ends by itself once it has not improved for this many sweeps, and for half of the run."""
+    small_rounds: int = 2
+    """A problem is small if so many of the longest rounds outlast that patience."""
 
     def objective_of(self, energy: float) -> float:
         """It is its own inverse."""
@@ -76,6 +78,12 @@ class EnergySearch(Method[R, Driver, Part, Message, Report]):
             "target": self.objective_of(budget.target),
             "best_energy": driver["best_energy"],
         }
+
+    def parts_at_work(self, driver: Driver, most_sweeps: int) -> int:
+        """Of independent parts, the first begins alone: an easy problem is solved before the others could help."""
+        is_small = self.patience <= self.small_rounds * most_sweeps
+        alone = 1.5 * self.patience if is_small else most_sweeps // 3
+        return 1 if self.compiled and driver["sweeps"] < alone else driver["parts"]
 
     def absorb(self, driver: Driver, reports: Sequence[Report]) -> Outcome:
         sweeps = max(report["sweeps"] for report in reports)

@@ -76,8 +76,8 @@ def test_all_searches_keep_the_engines_promises(tmp_path):
 
 def test_parts_pass_on_their_best_states():
     grid = torus(64, np.random.default_rng(0).normal(size=2 * 64 * 64))
-    together = dn.solve_ising(grid, parts=6, stop=dn.Stop(steps=400)).objective
-    assert together < min(dn.solve_ising(grid, seed=seed, stop=dn.Stop(steps=400)).objective for seed in range(6))
+    together = dn.solve_ising(grid, parts=6, stop=dn.Stop(steps=700)).objective
+    assert together < min(dn.solve_ising(grid, seed=seed, stop=dn.Stop(steps=700)).objective for seed in range(6))
 
 
 def test_the_longer_the_leader_stalls_the_more_goes_to_annealing_and_the_better_walk():

@@ -7,6 +7,7 @@ import pytest
 import distneuro as dn
 from distneuro.boltzmann.optimise import search
 from distneuro.boltzmann.portfolio.annealing import quenched
+from distneuro.boltzmann.portfolio.method import IsingPortfolio
 from distneuro.boltzmann.settings import AnnealSettings, IsingTemperingSettings
 from distneuro.errors import SettingError
 from distneuro.tempering.schedules import piecewise
@@ -120,7 +121,9 @@ def test_short_rounds_cut_the_merging_and_change_nothing(monkeypatch):
     assert whole.details["restarts"] == 1 and objective == whole.history["objective"][-1] and steps > 114 + 20
 
 
-def test_the_runs_of_several_parts_end_in_turn():
+def test_the_runs_of_several_parts_end_in_turn(monkeypatch):
+    monkeypatch.setattr(IsingPortfolio, "parts_at_work", lambda self, driver, most: driver["parts"])
+
     def ended_runs(steps):
         return dn.solve_ising(GLASS, parts=3, stop=dn.Stop(steps=steps)).details["restarts"]
 

@@ -18,6 +18,7 @@ import pytest
 import distneuro as dn
 from distneuro.cli.main import main
 from distneuro.errors import UserError
+from distneuro.tables.read import read_table
 
 ARCHIVE = Path(__file__).absolute().with_name("runs_format_1.zip")
 ROUNDS = 2
@@ -99,6 +100,25 @@ def test_a_new_run_never_reads_its_input_the_former_way(unpacked):
     with pytest.raises(UserError, match="the day or the month may be first"):
         call("gas-default", ROUNDS)
     assert not Path("gas-default", "config.yaml").exists()
+
+
+FRACTIONS = "0.5,1.5\n" * 12
+AS_RELEASED = {
+    "thousands": ("x,y\n1.200,1\n950,5\n2.350,2\n", [1.2, 950, 2.35]),
+    "not available": ("x,y\n1,1\n#N/A,5\n2,2\n", [1, -1, 2]),
+    "errors as classes": ("x,y\na,1\n#REF!,5\nb,2\n", ["#REF!", "a", "b"]),
+    "times as classes": ("x,y\n1:30,1\n2:30,5\n1:30,2\n", ["1:30", "2:30"]),
+    "a count as header": (f"0,1\n{FRACTIONS}", [0.5] * 12),
+    "a count as data": (f"0,1\n{FRACTIONS * 3}3,4.5\n", [0, *[0.5] * 36, 3]),
+}
+
+
+@pytest.mark.parametrize(("text", "first_column"), AS_RELEASED.values(), ids=AS_RELEASED)
+def test_cells_that_are_now_refused_or_read_otherwise_are_read_as_they_were(tmp_path, text, first_column):
+    (path := tmp_path / "table.csv").write_text(text)
+    table = read_table(path, former=True)
+    found = table.numbers([0], missing=-1)[:, 0].tolist() if table.is_numeric(0) else table.categories(0)[1]
+    assert found == first_column
 
 
 def write_archive():

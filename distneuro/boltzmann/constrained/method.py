@@ -114,7 +114,7 @@ class ConstraintAnnealing(
         }
         if not self.machine.scale and self.settings.keep == 1:  # any feasible state is best
             message["target"] = self.objective_of(float(self.model.quadratic.offsets[0]))
-        return [message] * driver["parts"]
+        return [message] * self.parts_at_work(driver, most)
 
     def advance(self, part: ConstraintPart, message: ConstraintMessage) -> ConstraintReport:
         report: ConstraintReport = {
@@ -145,7 +145,7 @@ class ConstraintAnnealing(
         if improved:
             driver["best_energy"], driver["violation"] = best["best_energy"], best["violation"]
             driver["solution"] = best["solution"]
-        driver["is_news"] = improved and driver["parts"] > 1
+        driver["is_news"] = (improved and driver["parts"] > 1) or len(reports) < driver["parts"]
         if self.settings.keep > 1:
             self._keep_distinct(driver, [driver["solution"], *(each for report in reports for each in report["pool"])])
         return improved

@@ -105,7 +105,7 @@ class IsingPortfolio(
             return True
         # Under penalties a search can freeze at once, so a long stall proves little until another search agrees.
         is_doubtful = ChainAnnealing.name in self.members and not driver["agreed"]
-        sharers = min(driver["parts"], PATIENCE.sharing_parts)
+        sharers = min(self.parts_at_work(driver, self.machine.most_sweeps()), PATIENCE.sharing_parts)
         is_cheap = sharers * driver["sweeps"] < self.ground.sweeps_in(PATIENCE.cheap_nanoseconds)
         patience = max(self.least_patience, self.patience // sharers, driver["improved_at"])
         return driver["sweeps"] - driver["improved_at"] >= patience and not (is_doubtful and is_cheap)
@@ -158,7 +158,8 @@ class IsingPortfolio(
                 min(ANNEAL.first_sweeps, self.ground.sweeps_in(PORTFOLIO.first_round_nanoseconds))
             ).bit_length()
             message["sweeps"] = budget.length(driver["rounds"] + skipped, most)
-        return [{**message, "arrived": arrived} for arrived in driver["arrivals"]] or [message] * driver["parts"]
+        parts = driver["parts"] if joint else self.parts_at_work(driver, most)
+        return [{**message, "arrived": arrived} for arrived in driver["arrivals"]] or [message] * parts
 
     def advance(self, part: PortfolioPart, message: PortfolioMessage) -> PortfolioReport:
         core, flips = self.core, self.machine.lanes * max(1, len(self.core.model))

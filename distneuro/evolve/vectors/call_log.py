@@ -94,7 +94,8 @@ class CallLog:
         """All that are kept, in their order."""
         self.flush()
         rows = self._read()
-        rows = rows[np.argsort(rows[:, _NUMBER], kind="stable")]
+        if (np.diff(rows[:, _NUMBER]) < 0).any():
+            rows = rows[np.argsort(rows[:, _NUMBER], kind="stable")]
         numbers, islands, statuses = rows[:, :_VALUES].astype(np.int64).T
         return LoggedCalls(numbers, islands, statuses, rows[:, _VALUES : self._vector].copy(), rows[:, self._vector :])
 

@@ -47,14 +47,14 @@ class _Sample(NamedTuple):
         return sum(map(is_number, cells)) / max(1, len(cells))
 
 
-def read_delimited(text: str, source: str, kind: str, header: bool | None) -> Table:
+def read_delimited(text: str, source: str, kind: str, header: bool | None, former: bool = False) -> Table:
     head = _head(text)
     sample = _best_sample(head, kind)
     if not sample.agreeing:
         raise InputError(f"{source} has no rows." if not text.strip() else f"{source} does not start like a table.")
     if sample.width > MOST_COLUMNS:
         raise InputError(f"{source} has {sample.width:,} columns; the limit is {MOST_COLUMNS:,}.")
-    first, start, headings = layout.find_layout(sample.rows, sample.width, header, source)
+    first, start, headings = layout.find_layout(sample.rows, sample.width, header, source, former)
     body = _without_notes(text[sum(map(len, head[: sample.lines[start] - 1])) :], sample.delimiter, source)
     if sample.delimiter == " ":
         body = "\n".join("" if line.startswith(_COMMENTS) else " ".join(line.split()) for line in body.split("\n"))

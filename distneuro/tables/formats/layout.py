@@ -28,7 +28,7 @@ def filled(row: Row) -> list[str]:
     return list(filter(None, map(str.strip, row)))
 
 
-def find_layout(rows: Sequence[Row], width: int, header: bool | None, source: str) -> Extent:
+def find_layout(rows: Sequence[Row], width: int, header: bool | None, source: str, former: bool) -> Extent:
     """Judge from a file's first rows, most of which have `width` cells, and at least one of which is not blank.
 
     A header has words where the rows below it have numbers. No row that has numbers in those places is passed over.
@@ -50,7 +50,7 @@ def find_layout(rows: Sequence[Row], width: int, header: bool | None, source: st
     alone = [at for at in full[:-1] if len(filled(rows[at])) == 1 < len(columns) and 1 not in votes[at]]
     first = next(at for at in full if at not in alone or (numeric and -1 not in votes[at] and filled(rows[at + 1])))
     if header is None and numeric:
-        header = _counts_columns(rows[first], numeric, [rows[index] for index in full if index > first], source)
+        header = _counts_columns(rows[first], numeric, [rows[index] for index in full if index > first], source, former)
     elif header is None:  # among words alone, a header has distinct cells that do not come again in their columns
         top, below = rows[first], [rows[index] for index in full if index > first]
         again = any(row[column].strip() == top[column].strip() != "" for row in below for column in columns)
@@ -96,7 +96,7 @@ def _with_second_row(rows: Sequence[Row], first: int, continued: bool, numeric: 
     return Extent(first, first + 1, rows[first])
 
 
-def _counts_columns(row: Row, numeric: dict[int, list[str]], below: Sequence[Row], source: str) -> bool:
+def _counts_columns(row: Row, numeric: dict[int, list[str]], below: Sequence[Row], source: str, former: bool) -> bool:
     """Whether a first row of numbers is a header that counts, as in `0,1,2,target`, or gives years."""
     above = [row[column].strip() for column in numeric if is_number(row[column])]
     counts = [int(cell) for cell in above if cell.isdecimal() and len(cell) < 10]
@@ -108,6 +108,9 @@ def _counts_columns(row: Row, numeric: dict[int, list[str]], below: Sequence[Row
     if steps == {1} and counts[0] <= 1 and (has_words or has_corner) and (not has_words or _vote(row[-1]) < 0):
         return True
     wholes = [int(cell) for cells in numeric.values() for cell in cells if cell.isdecimal() and len(cell) < 10]
+    if former:  # as a run of format 1 judged
+        is_count = steps == {1} and (counts[0] == 0 or 1900 <= counts[0] < 2100)
+        return is_count and sum(map(len, numeric.values())) >= 8 and not wholes
     if 1900 <= counts[0] < 2100 and (steps == {1} or len(counts) > 2) and not any(1800 < n < 2200 for n in wholes):
         return True
     fractions = 8 + 10 * len(wholes) <= sum(map(len, numeric.values()))

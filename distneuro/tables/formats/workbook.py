@@ -25,7 +25,7 @@ _PLACE = re.compile(rb' r="([A-Z]*)(\d+)"')
 _BARE_FORMULA = re.compile(rb'<c( r="\w+")(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
-def read_workbook(content: bytes, source: str, header: bool | None, sheet: str | None) -> Table:
+def read_workbook(content: bytes, source: str, header: bool | None, sheet: str | None, former: bool = False) -> Table:
     try:
         content, lines = _mended(content, source) if zipfile.is_zipfile(io.BytesIO(content)) else (content, None)
         rows = _chosen_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), source, sheet)
@@ -37,7 +37,9 @@ def read_workbook(content: bytes, source: str, header: bool | None, sheet: str |
     if (top := next((index for index, row in enumerate(rows) if layout.filled(row)), None)) is None:
         raise InputError(f"{source} has no rows.")
     end = len(rows) - layout.count_notes(rows[top:][-30:])
-    first, start, headings = layout.find_layout(rows[top:end][: layout.SAMPLE_ROWS], len(rows[0]), header, source)
+    first, start, headings = layout.find_layout(
+        rows[top:end][: layout.SAMPLE_ROWS], len(rows[0]), header, source, former
+    )
     if first or end < len(rows):
         log.info("%s: the text outside rows %d to %d is passed over.", source, numbers[top + first], numbers[end - 1])
     cells = [pa.array(column[top + start : end], pa.string()) for column in zip(*rows, strict=True)]

@@ -61,6 +61,9 @@ class OwnSampling(
     def sample_counts(self) -> TemperSettings:
         return self.settings
 
+    def groups_at_work(self, driver: SamplingDriver) -> int:
+        return driver["groups"]
+
     def tunes(self, driver: SamplingDriver) -> bool:
         return super().tunes(driver) and driver["tunings"] < _TUNINGS
 

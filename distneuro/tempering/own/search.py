@@ -83,6 +83,7 @@ class OwnTempering(Tempering[TemperResult, Driver, OwnPart, Message, Report]):
     task, objective_name = "temper", "energy"
     settings: TemperSettings
     recounts = math.inf
+    small_rounds = 4  # a move's time is a guess, and for a small state too high
 
     def __init__(self, problem: OwnProblem, settings: TemperSettings) -> None:
         self.problem, self.input_name, self.compiled = problem, problem.name, problem.compiled
@@ -206,7 +207,7 @@ class OwnTempering(Tempering[TemperResult, Driver, OwnPart, Message, Report]):
 
     def _ends(self, driver: Driver, barrier: float) -> tuple[float, float]:
         (hot, cold), costs = 1 / driver["betas"][[0, -1]], driver["costs"]
-        tried = max(1, costs[COLDEST].sum() // self.all_ladders(driver))
+        tried = max(1, costs[COLDEST].sum() // (self.ladders * self.groups_at_work(driver)))
         share = min(TUNING.cold_acceptance, TUNING.cold_moves / tried) if self.quenches else TUNING.cold_acceptance
         new_cold = ends.accepting(costs[COLDEST], share) or cold
         if self.problem.knows_temperature:

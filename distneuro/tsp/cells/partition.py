@@ -19,7 +19,7 @@ _FEWEST_NODES = 12
 class CutTour(TypedDict):
     order: np.ndarray
     heads: np.ndarray
-    """The places at which it enters another cell, and the first again, once around. Path k has the ends 2k and 2k + 1."""
+    """The places where it enters another cell, then the first again, once around. Path k has ends 2k and 2k + 1."""
     on_border: np.ndarray
     """By node: whether one of its edges leaves its cell."""
 

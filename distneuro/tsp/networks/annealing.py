@@ -12,7 +12,7 @@ from distneuro.engine.stop import Budget
 from distneuro.kernels.random import stream
 from distneuro.tempering.annealing import Annealing, AnnealingDriver, AnnealingReport
 from distneuro.tempering.search import SearchMessage
-from distneuro.tsp.networks.cooled_runs import BestRun, CooledRuns, CoolingPart, cooling_part, without_run
+from distneuro.tsp.networks.cooled_runs import BestRun, CooledRuns, CoolingPart, cooling_part, replayed, without_run
 from distneuro.tsp.networks.result import TourNetworkResult
 from distneuro.tsp.networks.search import TUNING, NetworkMethod, ValidTours, count_states
 
@@ -71,7 +71,7 @@ class Cooling(
             "sweeps": sweeps,
             "send_best_run": False,
         }
-        return [message] * driver["parts"]
+        return [message] * (driver["parts"] if self.settings.starts else self.parts_at_work(driver, most))
 
     def advance(self, part: CoolingPart, message: CoolingMessage) -> CoolingReport:
         runs = CooledRuns(self.instance, self.settings, self.network, part, message["best_energy"], message["target"])
@@ -97,7 +97,7 @@ class Cooling(
 
     def settled(self, driver: CoolingDriver) -> bool:
         """Until a tour has appeared, the penalties get a dozen runs to stiffen."""
-        least_runs = (12 if driver["solution"] is None else 2) * driver["parts"]
+        least_runs = (12 if driver["solution"] is None else 2) * self.parts_at_work(driver, self.most_sweeps(1))
         return self.settings.starts is None and driver["restarts"] >= least_runs and super().settled(driver)
 
     def finish(self, driver: CoolingDriver, ask: Ask) -> TourNetworkResult:
@@ -116,4 +116,6 @@ class Cooling(
                 "median_updates": float(np.median(steps)) * self.network.updates,
             }
         remark = f"; {int(cycled.sum())} of its {len(cycled)} runs ended in a two-cycle" if cycled.any() else ""
-        return self.result(driver, best["film"], details, remark)
+        if (film := best["film"]) and "rng" in film:
+            film = replayed(self.instance, self.settings, self.network, film)
+        return self.result(driver, film, details, remark)

@@ -1,7 +1,7 @@
 """A part's cooled runs of a network. A run ends when its state is still, or soon after the cold end."""
 
 import math
-from typing import TypedDict
+from typing import TypedDict, cast, final
 
 import numpy as np
 
@@ -15,12 +15,22 @@ from distneuro.tsp.instance import Instance
 from distneuro.tsp.networks import trajectory
 from distneuro.tsp.networks.models.network import NeuronStates, TourNetwork
 from distneuro.tsp.networks.models.stepping import BEST, CALM, CYCLING, LATEST, MOTION, TourTracker, tracker_arrays
-from distneuro.tsp.networks.search import ValidTours, adapted, count_states, tour_report
+from distneuro.tsp.networks.search import TUNING, ValidTours, adapted, count_states, tour_report
 from distneuro.tsp.networks.settings import CoolingOrExchangeSettings, NetworkSettings
 from distneuro.tsp.networks.trajectory import Frame, Trajectory
 
 _COLDEST = 1e-9
 """As a share of the hot end."""
+
+
+@final
+class Replay(TypedDict):
+    """What it takes to make a run again, for its pictures: its part as it began, and its steps."""
+
+    rng: np.ndarray
+    runs: int
+    stiffness: float
+    steps: int
 
 
 class CooledRun(TypedDict):
@@ -29,12 +39,12 @@ class CooledRun(TypedDict):
     """The arrays of its `TourTracker`."""
     step: int
     limit: int
-    film: Trajectory
+    film: Trajectory | Replay
 
 
 class BestRun(TypedDict):
     best: float
-    film: Trajectory | None
+    film: Trajectory | Replay | None
     """The shortest length, and the trajectory of the run that found it."""
 
 
@@ -65,6 +75,8 @@ def _nearest_tour(outputs: np.ndarray) -> np.ndarray:
 
 
 class CooledRuns(RestartLoop):
+    films_all = False
+
     def __init__(
         self,
         instance: Instance,
@@ -87,35 +99,31 @@ class CooledRuns(RestartLoop):
         """If it is made a list: for each run its best tour, or else a tour near its last state."""
 
     def begin(self) -> bool:
-        part, network = self._part, self._network
+        part = self._part
         if not part["left"] or self._best_length <= self._target:
             return False
         self._schedule, limit = self._plan(part["runs"])
-        self._run = part["run"] = part["run"] or {
-            "states": network.start(part["rng"], 1, part["stiffness"]),
-            "watch": tracker_arrays(network.size),
-            "step": 0,
-            "limit": limit,
-            "film": trajectory.new_trajectory(self._settings.frames, min(limit, self._schedule.steps), network.size**2),
-        }
-        self._tracker = TourTracker(network.distances.matrix, **self._run["watch"])
+        self._run = part["run"] = part["run"] or self._new_run(limit)
+        self._tracker = TourTracker(self._network.distances.matrix, **self._run["watch"])
         return True
 
     def cool(self, sweeps: int) -> tuple[int, bool]:
         """Up to the next frame at most."""
         run, network, schedule = self._run, self._network, self._schedule
-        first, stride = run["step"], run["film"]["frame_stride"]
-        if first % stride == 0:
-            trajectory.add_frame(run["film"], self._frame(run))
-            stride = run["film"]["frame_stride"]
-        sweeps = min(sweeps, run["limit"] - first, stride - first % stride)
+        first, sweeps = run["step"], min(sweeps, run["limit"] - run["step"])
+        film = None if "rng" in run["film"] else run["film"]
+        if film:
+            if first % film["frame_stride"] == 0:
+                trajectory.add_frame(film, self._frame(run))
+            sweeps = min(sweeps, film["frame_stride"] - first % film["frame_stride"])
         ticks, steps, temperatures, energies = rows = np.empty((4, sweeps))
-        ticks[:] = steps[:] = np.arange(first + 1, first + sweeps + 1)
         temperatures[:] = np.maximum(schedule.temperatures(first, sweeps), _COLDEST * schedule.hot)
         net = network.net(run["states"])
         made = network.cool()(net, self._tracker, self._part["rng"], rows[2:], self._still, self._target)
-        energies[:made] /= network.energy_scale
-        trajectory.add_rows(run["film"], rows.T[:made])
+        if film:
+            ticks[:] = steps[:] = np.arange(first + 1, first + sweeps + 1)
+            energies[:made] /= network.energy_scale
+            trajectory.add_rows(film, rows.T[:made])
         run["step"], self.temperature = first + made, float(temperatures[made - 1])
         seen = tour_report(self._instance, self._tracker, self._best_length)
         count_states(self.found, [seen])
@@ -145,7 +153,19 @@ class CooledRuns(RestartLoop):
         part, run = self._part, self._part["run"]
         if run is None or (length := float(run["watch"]["lengths"][BEST])) >= part["best"]:
             return {"best": part["best"], "film": part["film"]}
+        if "rng" in run["film"]:
+            return {"best": length, "film": {**run["film"], "steps": run["step"]}}
         return {"best": length, "film": trajectory.closed(run["film"], self._frame(run))}
+
+    def _new_run(self, limit: int) -> CooledRun:
+        part, network = self._part, self._network
+        film: Trajectory | Replay
+        if self.films_all or limit * network.nanoseconds >= TUNING.filmed_nanoseconds:
+            film = trajectory.new_trajectory(self._settings.frames, min(limit, self._schedule.steps), network.size**2)
+        else:
+            film = Replay(rng=part["rng"].copy(), runs=part["runs"], stiffness=part["stiffness"], steps=0)
+        states = network.start(part["rng"], 1, part["stiffness"])
+        return {"states": states, "watch": tracker_arrays(network.size), "step": 0, "limit": limit, "film": film}
 
     def _plan(self, run: int) -> tuple[Schedule, int]:
         """The schedule of the part's run of this number, and its most steps."""
@@ -164,3 +184,12 @@ class CooledRuns(RestartLoop):
     def _frame(self, run: CooledRun) -> Frame:
         grid = trajectory.grid_of(self._network.outputs(run["states"], 0))
         return {"tick": run["step"], "step": run["step"], "grid": grid}
+
+
+def replayed(instance: Instance, settings: NetworkSettings, network: TourNetwork, replay: Replay) -> Trajectory:
+    part = cooling_part(replay["rng"].copy(), 1)
+    part["runs"], part["stiffness"] = replay["runs"], replay["stiffness"]
+    runs = CooledRuns(instance, settings, network, part)
+    runs.films_all = True
+    runs.run(replay["steps"])
+    return cast(Trajectory, runs.best_run()["film"])

@@ -52,9 +52,11 @@ class NetworkTuning:
     hot_heat: float = 0.7
     cold_heat: float = 0.02
     """The ladder's ends move to where the heat capacity times the temperature is this share of the tour's length."""
-    divided_nanoseconds: float = 4e6
-    most_divided_sweeps: int = 16
+    divided_nanoseconds: float = 8e6
+    most_divided_sweeps: int = 64
     """Parts divide one ladder if so few sweeps of their shares make a round of this length."""
+    filmed_nanoseconds: float = 7e7
+    """Shorter cooled runs take no pictures, which can cost more than the run. The best is made again for them."""
     seed_steps: int = 300
     seed_tours: int = 8
     seed_interval: int = 100

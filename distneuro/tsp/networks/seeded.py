@@ -91,7 +91,8 @@ class SeededExchange(TspMethod[TourNetworkResult, SeededDriver, SeededPart, Seed
         if sweeps := driver["seeded_at"] - driver["sweeps"]:
             budget = budget._replace(steps=min(budget.steps, sweeps))
             return [{"exchange": message} for message in self.exchange.plan(driver, budget)]
-        runs = math.ceil((self._wanted(driver) - len(driver["tours"])) / driver["parts"])
+        parts = self.cooling.parts_at_work(driver["seeding"], self.cooling.most_sweeps(1))
+        runs = math.ceil((self._wanted(driver) - len(driver["tours"])) / parts)
         budget = budget._replace(steps=min(budget.steps, max(1, runs) * TUNING.seed_steps))
         return [{"cooling": message} for message in self.cooling.plan(driver["seeding"], budget)]
 
@@ -118,7 +119,7 @@ class SeededExchange(TspMethod[TourNetworkResult, SeededDriver, SeededPart, Seed
     def _wanted(self, driver: SeededDriver) -> float:
         """Tours for one seeding."""
         affordable = TUNING.seed_nanoseconds / (TUNING.seed_steps * self.cooling.network.nanoseconds)
-        return min(TUNING.seed_tours, max(1, affordable)) * driver["groups"]
+        return min(TUNING.seed_tours, max(1, affordable)) * self.exchange.groups_at_work(driver)
 
     def traces(self, driver: SeededDriver) -> dict[str, np.ndarray]:
         return self.exchange.traces(driver)

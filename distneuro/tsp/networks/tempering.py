@@ -119,7 +119,7 @@ class Exchange(
         send_grid = driver["rounds"] % driver["film"]["frame_stride"] == 0
         return [
             {**message, "stiffness": driver["stiffness"], "send_grid": send_grid, "tours": tours}
-            for message, tours in zip(messages, self._starts(driver), strict=True)
+            for message, tours in zip(messages, self._starts(driver), strict=False)
         ]
 
     def advance(self, part: LadderPart, message: ExchangeMessage) -> ExchangeReport:
@@ -175,7 +175,7 @@ class Exchange(
         if not driver["tours"]:
             return [None] * driver["parts"]
         tours, rungs = np.array(sorted(driver["tours"], key=self.instance.length)), len(driver["betas"])
-        hands, taken = min(len(tours), driver["groups"]), max(1, rungs // 2) if driver["rounds"] else rungs
+        hands, taken = min(len(tours), self.groups_at_work(driver)), max(1, rungs // 2) if driver["rounds"] else rungs
         dealt = [tours[index % hands :: hands] for index in range(driver["parts"])]
         return [hand[(taken - 1 - np.arange(rungs)) % taken * len(hand) // taken] for hand in dealt]
 

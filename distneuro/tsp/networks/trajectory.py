@@ -1,7 +1,7 @@
 """A run's temperatures, energies and pictures of its neurons, thinned as they grow."""
 
 import itertools
-from typing import TypedDict
+from typing import TypedDict, final
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Frame(TypedDict):
     """The outputs in 256 levels, of which the upper half are on."""
 
 
+@final
 class Trajectory(TypedDict):
     """It keeps the rows and the frames whose ticks are multiples of their stride."""
 

@@ -131,7 +131,7 @@ class TourTempering(
         return {**self.ladder_part(index, seed), "pool": pool, "listed": 0, "quenched": False}
 
     def plan(self, driver: TourLadderDriver, budget: Budget) -> list[TourLadderMessage]:
-        messages = zip(self.ladder_messages(driver, budget), driver["lengths"], strict=True)
+        messages = zip(self.ladder_messages(driver, budget), driver["lengths"], strict=False)
         return [{**message, **self.tour_orders(driver, budget, [length])} for message, length in messages]
 
     def start_replicas(self, part: TourLadderPart, block: Block) -> dict[str, np.ndarray]:
@@ -170,7 +170,7 @@ class TourTempering(
         }
 
     def absorb(self, driver: TourLadderDriver, reports: Sequence[TourLadderReport]) -> Outcome:
-        driver["lengths"] = [report["length"] for report in reports]
+        driver["lengths"][: len(reports)] = [report["length"] for report in reports]
         driver["replica_sweeps"] += sum(report["sweeps"] * report["rungs"] for report in reports)
         driver["work"] += sum(report["evaluations"] for report in reports)
         return super().absorb(driver, reports)._replace(finished=self.only_one_tour())

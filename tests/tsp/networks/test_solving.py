@@ -12,7 +12,9 @@ from distneuro.errors import SettingError
 from distneuro.kernels.random import stream
 from distneuro.tsp.instance import Instance
 from distneuro.tsp.metric import matrix_space
+from distneuro.tsp.networks import cooled_runs
 from distneuro.tsp.networks.models.distances import distances_of
+from distneuro.tsp.networks.search import NetworkTuning
 from distneuro.tsp.networks.settings import BoltzmannSettings, ChaoticSettings, HopfieldSettings
 from distneuro.tsp.networks.source import network_tours
 from distneuro.tsp.result import NoTourFound
@@ -147,7 +149,7 @@ def test_a_format_1_run_of_swaps_goes_on_with_shifts(schedule, tmp_path):
     saved = keeper.restore()
     saved.driver.update(incoming=None, recount=None)
     for part in saved.parts:
-        part.get("block", {}).update(trace=None)
+        (part.get("block") or {}).update(trace=None)
     keeper.restore = lambda: saved._replace(format=1, identity={**saved.identity, "method.update": None})
     after = solve(instance, BoltzmannSettings(schedule=schedule), stop=Stop(rounds=8), observers=[keeper])
     assert after.objective <= before.objective
@@ -251,6 +253,16 @@ def test_what_a_network_cannot_do_is_refused_with_the_method_to_use(instance, wo
 def test_settings_that_would_be_ignored_are_refused(kind, keys, words):
     with pytest.raises(SettingError, match=words):
         kind(**keys)
+
+
+@pytest.mark.parametrize("method", ["chaotic", "random", "pulse", "dynamical_random", "hopfield", "cooled shifts"])
+def test_a_run_that_is_made_again_for_its_pictures_gives_those_of_the_first_time(method, monkeypatch):
+    results, points = [], np.random.default_rng(1).random((14, 2))
+    for nanoseconds in (0, np.inf):
+        monkeypatch.setattr(cooled_runs, "TUNING", NetworkTuning(filmed_nanoseconds=nanoseconds))
+        results.append(dn.solve_tsp(points, method={**MAIN, **OTHERS}.get(method, method), stop=Stop(steps=20_000)))
+    filmed, replayed = results
+    np.testing.assert_equal([filmed.course, filmed.grids], [replayed.course, replayed.grids])
 
 
 def test_the_last_frame_of_a_run_spells_its_tour():

@@ -155,7 +155,7 @@ class RandomNetwork(TourNetwork):
         self.hot, self.cold = chosen_ends(settings.hot, settings.cold, 0.25 * distances.unit, 0.05 * distances.unit)
         self.first_steps = self.most_steps = self.size
         self.updates = self.size**2
-        self.nanoseconds = 1e6 / self.size + 300 * self.size + self.size**2
+        self.nanoseconds = 2e5 / self.size + 300 * self.size + self.size**2
 
     def start(self, rng: np.ndarray, slots: int, stiffness: float = 1.0) -> NeuronStates:
         """No neuron is excited."""
