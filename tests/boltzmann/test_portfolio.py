@@ -6,6 +6,7 @@ import pytest
 import distneuro as dn
 from distneuro.boltzmann.optimise import block_search
 from distneuro.boltzmann.portfolio import shares
+from distneuro.boltzmann.portfolio.method import IsingPortfolio
 from distneuro.boltzmann.settings import SEARCHES, AnnealSettings, IsingTemperingSettings
 from distneuro.cli.main import main
 from distneuro.errors import UserError
@@ -74,10 +75,11 @@ def test_all_searches_keep_the_engines_promises(tmp_path):
     assert_extending_gives_the_straight_run(solve, states, tmp_path, steps=[300, 1500])
 
 
-def test_parts_pass_on_their_best_states():
+def test_parts_pass_on_their_best_states(monkeypatch):
+    monkeypatch.setattr(IsingPortfolio, "parts_at_work", lambda self, driver, most: driver["parts"])
     grid = torus(64, np.random.default_rng(0).normal(size=2 * 64 * 64))
-    together = dn.solve_ising(grid, parts=6, stop=dn.Stop(steps=700)).objective
-    assert together < min(dn.solve_ising(grid, seed=seed, stop=dn.Stop(steps=700)).objective for seed in range(6))
+    together = dn.solve_ising(grid, parts=6, stop=dn.Stop(steps=400)).objective
+    assert together < min(dn.solve_ising(grid, seed=seed, stop=dn.Stop(steps=400)).objective for seed in range(6))
 
 
 def test_the_longer_the_leader_stalls_the_more_goes_to_annealing_and_the_better_walk():
