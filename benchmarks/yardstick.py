@@ -7,6 +7,7 @@ kernels and in calling them, where they hold the GIL. Memory bandwidth and the n
 
 import contextvars
 import functools
+import gc
 import heapq
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -250,6 +251,7 @@ def model(solve: Callable[..., Any], machines: Sequence[Machine], **options: Any
 
     One run serves all machines where the search does not depend on `parts`. Where it does, model each with its own.
     """
+    gc.collect()  # what warming up has left
     clocks = _Clocks(machines)
     _ModelledThreads.clocks.set(clocks)
     with threads.using(_ModelledThreads(max(2, *(machine.cores for machine in machines)))), _timing_kernels():

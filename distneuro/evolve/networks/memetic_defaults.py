@@ -47,7 +47,7 @@ class MemeticTuning:
     longest_run_seconds: float = 60.0
     shard_rows: int = 2000
     """The fewest in a shard."""
-    shard_steps: int = 64
+    shard_steps: int = 32
     """The most of each shard between two averagings."""
     shard_exponents: tuple[float, float] = (-0.9, -1 / 3)
     """With n shards, the outer momentum is 1 - n to the first, and the step size is multiplied by n to the second."""

@@ -67,7 +67,7 @@ class _CellSearch(TourPopulation):
 
     generations = 0
     complete = True
-    least_item, longest_batch = 12 * TUNING.least_item, UNLIMITED
+    least_item, longest_batch, most_lanes = 12 * TUNING.least_item, UNLIMITED, TUNING.most_members
 
     def improve_locally(self, orders: CellOrders, unsettled: np.ndarray) -> None:
         for limits in (SINGLE_MOVES, QUICK) if orders["descend"] else (THOROUGH,):

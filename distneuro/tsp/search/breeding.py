@@ -46,7 +46,7 @@ def new_population(size: int, rng: np.ndarray) -> PopulationState:
 class TourPopulation(TourPool):
     """A round can end between any two of its steps. Whether it is divided depends on its size, never on the threads."""
 
-    least_item, longest_batch = TUNING.least_item, TUNING.longest_batch
+    least_item, longest_batch, most_lanes = TUNING.least_item, TUNING.longest_batch, TUNING.most_lanes
 
     def __init__(self, data: SearchData, state: PopulationState, work: int, target: int) -> None:
         super().__init__(data, state, work, target)
@@ -84,12 +84,14 @@ class TourPopulation(TourPool):
                 self._advance_starts(reheats)
             elif state["made"] < len(state["starts"]) < self.count:
                 self.put(row, state["starts"][state["made"]])
-                count_member(self.members, self.frequencies, row, 1)
+                self._count(row)
                 state["made"] += 1
             else:
                 self.begin_members(row)
         if done := state["made"] == self.count and not state["unfinished"]:
             state["starts"] = self.members.order[FIRST_MEMBER:].copy()
+            if self.divided:
+                self._publish()
         return done
 
     def admit(self, row: int) -> None:
@@ -97,12 +99,17 @@ class TourPopulation(TourPool):
         self.keep_if_best(row)
         if not self.divided and self.data.size > TUNING.tiny:
             self.mate(np.array([[INCUMBENT, row]]), in_blocks=False)
-        count_member(self.members, self.frequencies, row, 1)
+        self._count(row)
+
+    def _count(self, row: int) -> None:
+        """In a divided population, threads do that for all members at once, as they first publish them."""
+        if not self.divided:
+            count_member(self.members, self.frequencies, row, 1)
 
     def begin_members(self, row: int) -> None:
         """Take up the next member or, if divided, the next wave of them."""
         missing = self.count - self.state["made"]
-        count = math.ceil(missing / math.ceil(missing / TUNING.most_lanes)) if self.divided else 1
+        count = math.ceil(missing / math.ceil(missing / self.most_lanes)) if self.divided else 1
         lanes = enumerate(self.new_lanes(count), row)
         self.state["unfinished"] = [{**lane, "row": row, "stage": _CONSTRUCTING} for row, lane in lanes]
         self.state["made"] += count
