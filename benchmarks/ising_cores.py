@@ -11,9 +11,7 @@ import numpy as np
 
 import distneuro as dn
 from benchmarks import ising, ising_models, yardstick
-from benchmarks.curves import Curve, mean_curve, mean_ratio, seconds_to
-from distneuro.engine.threads import parallel_map
-from distneuro.system.cpus import usable_cpus
+from benchmarks.curves import Curve, mean_curve, seconds_to
 
 
 def blocks(seconds: float, seeds: int, cores: list[int]) -> None:
@@ -65,28 +63,11 @@ def real(seconds: float, seeds: int, cores: list[int]) -> None:
     harness.Table("workers=0, s", "workers=auto, s", "ratio").row(one, more, one / more)
 
 
-def real_hard(seconds: float, seeds: int, cores: list[int]) -> None:
-    """G63, to mean cuts from a third of the time on; and what the cores give to runs that share nothing."""
-    del os.environ["OMP_NUM_THREADS"]
-    model = ising.instance("G63")[0]
-    dn.solve_ising(model, workers="auto", stop=dn.Stop(seconds=0.5))
-    one, more = real_curve(model, seconds, seeds, 0), real_curve(model, 0.7 * seconds, seeds, "auto")
-    first, last, ratio = mean_ratio(one, more, seconds / 3)
-
-    def sweeps(_: int) -> int:
-        return dn.solve_ising(model, stop=dn.Stop(seconds=0.5)).steps
-
-    alone, together = np.sum([[sweeps(0), sum(parallel_map(sweeps, range(usable_cpus())))] for _ in range(seeds)], 0)
-    table = harness.Table("from the cut", "to", "mean ratio", "sweeps of separate runs, ratio")
-    table.row(f"{first:.1f}", f"{last:.1f}", ratio, together / alone)
-
-
 SUITES = {
     "blocks": blocks,
     "G58": partial(hard, name="G58"),
     "G63": partial(hard, name="G63"),
     "real": real,
-    "real-G63": real_hard,
 }
 
 if __name__ == "__main__":
