@@ -16,14 +16,8 @@ from distneuro.qap.problem import QapProblem
 from distneuro.qap.result import QapResult
 from distneuro.tempering.block import SWEEPS, Block, new_block
 from distneuro.tempering.diagnostics import ladder_details
-from distneuro.tempering.replica_exchange import (
-    Arrays,
-    LadderDriver,
-    LadderMessage,
-    LadderPart,
-    LadderReport,
-    Tempering,
-)
+from distneuro.tempering.ladder_search import Tempering
+from distneuro.tempering.replica_exchange import Arrays, LadderDriver, LadderMessage, LadderPart, LadderReport
 from distneuro.tempering.search import NO_BEST, BestFound
 from distneuro.tempering.settings import LadderSettings
 

@@ -94,7 +94,7 @@ class Instance:
 
     def costs(self, origins: np.ndarray, destinations: np.ndarray) -> np.ndarray:
         """The cost of each edge; inf if it is forbidden."""
-        tails, heads = np.require(origins, np.int64, "CW"), np.require(destinations, np.int64, "CW")
+        tails, heads = (np.require(each, np.int64, ["C", "W"]) for each in (origins, destinations))
         costs = np.concatenate(in_pieces(lambda at: legs(self.space, tails[at], heads[at]), max(1, len(tails))))
         if len(self.forbidden):
             costs[np.isin(self._codes(origins, destinations), self._codes(*self.forbidden.T))] = math.inf

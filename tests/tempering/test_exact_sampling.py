@@ -11,7 +11,7 @@ from distneuro.kernels.random import below, exponential
 from distneuro.tempering.block import run_block
 from distneuro.tempering.diagnostics import ladder_details
 from distneuro.tempering.ladder import cumulative_barrier, respaced
-from distneuro.tempering.replica_exchange import Tempering
+from distneuro.tempering.ladder_search import Tempering
 from distneuro.tempering.result import LadderResult
 from distneuro.tempering.settings import LadderSettings
 from tests.promises import assert_workers_and_resume_change_nothing

@@ -18,6 +18,7 @@ from distneuro.engine.stop import Budget
 from distneuro.errors import SettingError
 from distneuro.tempering.block import SWEEPS, Block
 from distneuro.tempering.diagnostics import ladder_details
+from distneuro.tempering.ladder_search import Tempering
 from distneuro.tempering.replica_exchange import (
     Driver,
     LadderDriver,
@@ -27,7 +28,6 @@ from distneuro.tempering.replica_exchange import (
     Message,
     ReplicaExchange,
     Report,
-    Tempering,
 )
 from distneuro.tempering.settings import chosen_ends
 

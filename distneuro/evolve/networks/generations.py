@@ -1,7 +1,8 @@
 """The loop that evolves networks: compiled as a whole, or with each generation's members divided among threads."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from distneuro.evolve.optimisers.genetic import Genetics
 from distneuro.evolve.optimisers.population import Islands, end_generation, keep_best, penalise
 from distneuro.evolve.optimisers.random_blocks import BLOCK
 from distneuro.islands.migration import Migration
-from distneuro.kernels.decorators import inline, kernel
+from distneuro.kernels.decorators import inline, kernel, subroutine
 from distneuro.kernels.simd import fma, load, store
 
 AVERAGED = np.array([1.0, 0.5, 0.25, 0.0])
@@ -40,8 +41,9 @@ def new_validation(islands: Islands, rows: int) -> Validation:
     )
 
 
-@kernel(_nrt=False)
-def evolve_networks(
+@subroutine
+def _evolve(
+    score_members: Callable[..., None],
     islands: Islands,
     cma: Distributions | None,
     cholesky: np.ndarray | None,
@@ -59,34 +61,29 @@ def evolve_networks(
     """Run the generations that follow `before`, or fewer if one reaches `target`; return how many."""
     for done in range(1, generations + 1):
         breed(islands, cma, cholesky, genetics)
-        score(islands.members, islands.costs, data, scratch, sample, before + done)
+        score_members(islands, data, scratch, sample, before + done)
         if _conclude(islands, migration, data, scratch, validation, before, done, generations, penalty) <= target:
             return done
     return generations
 
 
-def evolve_on_threads(
-    islands: Islands,
-    cma: Distributions | None,
-    cholesky: np.ndarray | None,
-    genetics: Genetics | None,
-    migration: Migration,
-    data: FitnessData,
-    scratch: FitnessScratch,
-    validation: Validation,
-    sample: int,
-    before: int,
-    generations: int,
-    target: float,
-    penalty: float,
-) -> int:
-    """`evolve_networks`, for generations that repay a parallel map each."""
-    for done in range(1, generations + 1):
-        breed(islands, cma, cholesky, genetics)
-        islands.costs[:] = errors_on_threads(islands.members, data, sample, before + done)
-        if _conclude(islands, migration, data, scratch, validation, before, done, generations, penalty) <= target:
-            return done
-    return generations
+@subroutine
+def _score_here(islands: Islands, data: FitnessData, scratch: FitnessScratch, sample: int, turn: int) -> None:
+    score(islands.members, islands.costs, data, scratch, sample, turn)
+
+
+def _score_on_threads(islands: Islands, data: FitnessData, scratch: FitnessScratch, sample: int, turn: int) -> None:
+    islands.costs[:] = errors_on_threads(islands.members, data, sample, turn)
+
+
+@kernel(_nrt=False)
+def evolve_networks(*arguments: Any) -> int:
+    return _evolve(_score_here, *arguments)
+
+
+def evolve_on_threads(*arguments: Any) -> int:
+    """For generations that repay a parallel map each."""
+    return _evolve(_score_on_threads, *arguments)
 
 
 def errors_on_threads(members: np.ndarray, data: FitnessData, sample: int, turn: int = 0) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -149,7 +148,7 @@ class NetworkEvolution(Evolution[NetworkResult, TrainingDriver, TrainingPlan]):
         )
         course = sample, message["generations"], generations, plan["target"], plan["penalty"]
         divides = threads.current().count > 1 and islands.costs.size * sample * self._row_work >= TUNING.least_divided
-        evolve: Callable[..., int] = evolve_on_threads if divides else evolve_networks
+        evolve = evolve_on_threads if divides else evolve_networks
         return size * evolve(islands, *breeders, migration, self.data, scratch, validation, *course)
 
     def objective_of(self, genome: np.ndarray, cost: float) -> float:

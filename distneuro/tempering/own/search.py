@@ -18,19 +18,13 @@ from distneuro.tempering import ladder
 from distneuro.tempering.block import SWEEPS, Block
 from distneuro.tempering.deadline import Deadline
 from distneuro.tempering.diagnostics import ladder_details
+from distneuro.tempering.ladder_search import Tempering
 from distneuro.tempering.own import ends
 from distneuro.tempering.own.ends import TUNING
 from distneuro.tempering.own.metropolis import COLDEST, COST_BINS, HOTTEST, Chains, compiled_loop, plain_loop
 from distneuro.tempering.own.result import TemperResult
 from distneuro.tempering.own_problem import OwnProblem
-from distneuro.tempering.replica_exchange import (
-    Arrays,
-    LadderDriver,
-    LadderMessage,
-    LadderPart,
-    LadderReport,
-    Tempering,
-)
+from distneuro.tempering.replica_exchange import Arrays, LadderDriver, LadderMessage, LadderPart, LadderReport
 from distneuro.tempering.search import NO_BEST, BestFound
 from distneuro.tempering.settings import TemperSettings, chosen_ends
 

@@ -11,13 +11,8 @@ from distneuro.engine.stop import Budget
 from distneuro.tempering import ladder
 from distneuro.tempering.block import Block
 from distneuro.tempering.diagnostics import ladder_details
-from distneuro.tempering.replica_exchange import (
-    LadderDriver,
-    LadderMessage,
-    LadderPart,
-    LadderReport,
-    Tempering,
-)
+from distneuro.tempering.ladder_search import Tempering
+from distneuro.tempering.replica_exchange import LadderDriver, LadderMessage, LadderPart, LadderReport
 from distneuro.tsp.networks import trajectory
 from distneuro.tsp.networks.ends import moved_ends
 from distneuro.tsp.networks.models.network import Exchangeable, NeuronStates

@@ -13,7 +13,8 @@ from distneuro.kernels.decorators import kernel, subroutine
 from distneuro.kernels.random import DRIVER, below, stream
 from distneuro.tempering.block import SWEEPS, Block, swap_neighbours
 from distneuro.tempering.diagnostics import ladder_details
-from distneuro.tempering.replica_exchange import LadderDriver, LadderMessage, LadderPart, LadderReport, Tempering
+from distneuro.tempering.ladder_search import Tempering
+from distneuro.tempering.replica_exchange import LadderDriver, LadderMessage, LadderPart, LadderReport
 from distneuro.tempering.search import NO_BEST
 from distneuro.tsp.eax.crossover import INCUMBENT
 from distneuro.tsp.eax.population import index_member
