@@ -8,7 +8,7 @@ import numpy as np
 from distneuro.kernels.casts import unsigned
 from distneuro.kernels.decorators import inline, kernel
 from distneuro.tsp.local_search.tour import CITY, wrapped
-from distneuro.tsp.pieces import in_pieces
+from distneuro.tsp.pieces import in_pieces, looked_up
 
 NUMBER, PLACE = range(2)
 _COPIED_PER_ITEM = 65_536
@@ -129,8 +129,8 @@ def split_tour(order: np.ndarray, labels: np.ndarray, count: int, unsettled: np.
     # Where the cities coincide, the whole tour is one path.
     heads = np.append(heads, heads[0] + len(order)) if len(heads) else np.array([0, len(order)])
     paths, ends, bounds, on_border = _group_paths(order, labels, count, heads)
-    nodes, flags = copy_paths(order, paths), np.empty(bounds[-1, 1], bool)
-    in_pieces(lambda at: _look_up(unsettled, nodes[at], flags[at]), len(nodes))
+    nodes = copy_paths(order, paths)
+    flags = looked_up(unsettled, nodes)
     cells: list[Cell] = [
         {"nodes": nodes[first:end], "ends": ends[first_row:end_row], "unsettled": flags[first:end]}
         for (first_row, first), (end_row, end) in itertools.pairwise(bounds.tolist())
@@ -173,12 +173,6 @@ def _group_paths(order: np.ndarray, labels: np.ndarray, count: int, heads: np.nd
             ends[row, PLACE], ends[row + 1, PLACE] = place, place + length - 1
             filled[cell, 0], filled[cell, 1] = filled[cell, 0] + 2, place + length
     return paths, ends, bounds, on_border
-
-
-@kernel(_nrt=False)
-def _look_up(flags: np.ndarray, nodes: np.ndarray, found: np.ndarray) -> None:
-    for place in range(len(nodes)):
-        found[place] = flags[nodes[place]]
 
 
 def copy_paths(nodes: np.ndarray, paths: np.ndarray) -> np.ndarray:

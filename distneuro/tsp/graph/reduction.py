@@ -18,6 +18,7 @@ from distneuro.tsp.graph.costs import CostRules, PlaneCosts, RuledCosts, memoise
 from distneuro.tsp.graph.points import corners, curve_order, gathered
 from distneuro.tsp.instance import Instance
 from distneuro.tsp.local_search.tour import CITY
+from distneuro.tsp.pieces import looked_up
 
 _PLANAR = (metric.EUC_2D, metric.CEIL_2D, metric.ATT, metric.MAN_2D, metric.MAX_2D)
 _ROUNDED = {metric.EUCLIDEAN: metric.EUC_2D, metric.MANHATTAN: metric.MAN_2D, metric.CHEBYSHEV: metric.MAX_2D}
@@ -46,7 +47,7 @@ class Reduction:
         self.doubled = not instance.symmetric
         self._sorted = _walk_order(space.matrix) if space.metric == metric.MATRIX else curve_order(space.points)
         self._heads = self._distinct()
-        cities = self._sorted[self._heads] if len(self._heads) < instance.size else self._sorted
+        cities = self._sorted if self._heads is None else self._sorted[self._heads]
         if not instance.closed:
             cities = np.append(cities, -1)
         self.cities = shared(np.repeat(cities, 2) if self.doubled else cities, np.int64)
@@ -90,30 +91,29 @@ class Reduction:
         if self.doubled:
             first = int(np.argmax(order == 0))
             forward = order[(first + 1) % self.size] == 1
-            order = order[order % 2 == 0][:: 1 if forward else -1]
-        visits = np.right_shift(order, self.doubled, dtype=np.int64)
+            order = order[order % 2 == 0][:: 1 if forward else -1] // 2
         if not self.instance.closed:
-            visits = np.roll(visits, -int(visits.argmax()))[1:]
-        if len(self._heads) == len(self._sorted):
-            return self._sorted[visits]
-        turns = np.empty_like(visits)
-        turns[visits] = np.arange(len(visits))
+            order = np.roll(order, -int(order.argmax()))[1:]
+        if self._heads is None:
+            return looked_up(self._sorted, order)
+        turns = np.empty_like(order)
+        turns[order] = np.arange(len(order))
         return self._sorted[np.argsort(turns.repeat(np.diff(self._heads, append=len(self._sorted))), kind="stable")]
 
-    def _distinct(self) -> np.ndarray:
-        """Where in the sorted cities each node's begin.
+    def _distinct(self) -> np.ndarray | None:
+        """Where in the sorted cities each node's begin; None if each city is a node.
 
         Cities at one spot would fill each other's candidate lists. Where distances are not rounded and no edge is
         constrained, some best tour visits them in a row, so they are one node.
         """
         instance = self.instance
         if instance.space.metric not in metric.UNROUNDED or len(instance.fixed) or len(instance.forbidden):
-            return np.arange(instance.size)
+            return None
         x, y, z = gathered(instance.space.points, self._sorted, np.zeros(3), 1.0).T
         given = [city for city in (instance.start, instance.end) if city is not None]
         ends, fresh = np.isin(self._sorted, given), np.ones(instance.size, bool)
         fresh[1:] = (x[1:] != x[:-1]) | (y[1:] != y[:-1]) | (z[1:] != z[:-1]) | ends[1:] | ends[:-1]
-        return np.flatnonzero(fresh)
+        return None if fresh.all() else np.flatnonzero(fresh)
 
     def _arrivals(self) -> np.ndarray:
         """By city, the extra one last: its node, or the first of its two; -1 if it shares another's."""
