@@ -1,5 +1,6 @@
 """Every task and method at its defaults, on generated input of three sizes, from Python and from the command line."""
 
+import functools
 import os
 import re
 import statistics
@@ -8,7 +9,7 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,19 +59,17 @@ def as_command(case: Case, method: str, size: int, folder: Path, cold: bool = Fa
     return Cost(time.perf_counter() - began, peak / 1024)
 
 
-def in_python(case: Case, method: str, size: int, folder: Path, repeats: int = 1, **options: object) -> float:
-    """The median seconds of a call, after a short one that compiles."""
-    given = case.load(size, folder)
+def in_python(case: Case, method: str, size: int, folder: Path, workers: Sequence[int | str] = (0,)) -> list[float]:
+    """The seconds of a call with each of the `workers` in turn, after a short one that compiles."""
+    call = functools.partial(case.call, case.load(size, folder), method, observers=[CutOff()])
     with harness.all_cores():
-        options["observers"] = [CutOff()]
         with suppress(NoTourFound):
-            case.call(given, method, **options, stop=dn.Stop(seconds=0.1))
-        trials = [harness.timed(lambda: case.call(given, method, **options)) for _ in range(repeats)]
-    return statistics.median(trial.seconds for trial in trials)
+            call(workers=workers[-1], stop=dn.Stop(seconds=0.1))
+        return [harness.timed(functools.partial(call, workers=each)).seconds for each in workers]
 
 
 def python(case: Case, method: str, folder: Path) -> list[str]:
-    return [_listed(in_python(case, method, size, folder, workers=0) for size in case.sizes)]
+    return [_listed(in_python(case, method, size, folder)[0] for size in case.sizes)]
 
 
 def command(case: Case, method: str, folder: Path) -> list[str]:
@@ -84,8 +83,9 @@ def cold(case: Case, method: str, folder: Path) -> list[str]:
 
 
 def tiny(case: Case, method: str, folder: Path) -> list[str]:
-    """Milliseconds on the smallest input."""
-    return [f"{1e3 * in_python(case, method, case.sizes[0], folder, 9, workers=each):.1f}" for each in (0, "auto")]
+    """Median milliseconds on the smallest input."""
+    seconds = in_python(case, method, case.sizes[0], folder, (0, "auto") * 11)
+    return [f"{1e3 * statistics.median(each):.1f}" for each in (seconds[::2], seconds[1::2])]
 
 
 def cores(case: Case, method: str, folder: Path) -> list[object]:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from functools import partial
 
 from benchmarks import harness  # isort: skip
@@ -18,9 +17,9 @@ def blocks(seconds: float, seeds: int, cores: list[int]) -> None:
     """The search does not depend on its parts, so one run serves all machines. Dividing the model counts as serial."""
     model, machines = ising_models.glass(1000, 1000)[0], [yardstick.Machine(count) for count in (1, *cores)]
     dn.solve_ising(ising_models.glass(250, 250)[0], stop=dn.Stop(rounds=1))
-    began = time.perf_counter()
+    first = harness.timed(partial(dn.solve_ising, model, stop=dn.Stop(rounds=1)))
     run = yardstick.model(partial(dn.solve_ising, model), machines, parts=max(cores), stop=dn.Stop(seconds=seconds))
-    dividing = time.perf_counter() - began - run.result.seconds
+    dividing = first.seconds - first.value.seconds
     table = harness.Table("passes", "energy per spin", "1 core, s", *(f"{count} cores, speed-up" for count in cores))
     for index in np.unique(np.geomspace(1, len(run.objectives), 5).astype(int)) - 1:
         one, *more = (dividing + run.rounds[machine][index] for machine in machines)
