@@ -33,7 +33,7 @@ class Soak:
     def __init__(self, network: Any, ray: str, scheme: str) -> None:
         self.network, self.ray, self.scheme = network, ray, scheme
         self.login, self.head = network.hosts["login"], network.hosts["head"]
-        self.words = [*job(scheme), *ENDLESS.get(scheme, [])]
+        self.words = [*job(scheme, parts=2 * CPUS), *ENDLESS.get(scheme, [])]  # so that both nodes hold some
         self.words[1] = network.shared / self.words[1]
         self.folder, self.drivers, self.kill_times = self.head.disk / scheme, [], []
         self.drive()

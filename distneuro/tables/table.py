@@ -164,9 +164,8 @@ class Table:
         present = self._present(column)
         if self.former:
             present = present.filter(~numerals.matches(present, "(?i)^#n/a$"))
-            return 2 * (numerals.matches(present, numerals.NUMBER) & ~numerals.matches(present, ":")).sum() > len(
-                present
-            )
+            is_number = numerals.matches(present, numerals.NUMBER) & ~numerals.matches(present, ":")
+            return 2 * is_number.sum() > len(present)
         numbers, errors = (numerals.matches(present, each).sum() for each in (numerals.NUMBER, numerals.ERROR))
         return 2 * numbers + errors > len(present) or errors == len(present) > 0
 

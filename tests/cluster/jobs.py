@@ -23,8 +23,8 @@ SOAK_JOBS = {**JOBS, "tasks": ["ising", "glass.txt", "stop.rounds=32"]}
 SOLUTIONS = {"tempering": "tour.csv", "islands": "predictions.csv", "shards": "labels.npy", "tasks": "solution.csv"}
 
 
-def job(scheme):
-    return [*SOAK_JOBS[scheme], "parts=2"]
+def job(scheme, parts=2):
+    return [*SOAK_JOBS[scheme], f"parts={parts}"]
 
 
 def write_inputs(folder):

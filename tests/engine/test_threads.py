@@ -36,6 +36,13 @@ def test_a_map_within_a_map_has_its_share_of_the_threads(four):
     assert sorted(np.ravel(inner)) == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("count", "among", "usable", "share"), [(8, 100, 1, 1), (8, 2, 1, 4), (8, 16, 8, 2), (64, 16, 8, 8), (2, 16, 8, 1)]
+)
+def test_few_calls_that_can_use_more_threads_get_them(count, among, usable, share):
+    assert threads.share_of(count, among, usable) == share
+
+
 def test_the_first_error_in_the_order_of_the_items_is_raised(four):
     later_failed = threading.Event()
 

@@ -24,5 +24,5 @@ SEARCHES = {
 def test_the_first_part_ends_an_easy_search_alone_and_the_others_join_one_that_goes_on(solve):
     one, four = solve(parts=1), solve(parts=4)
     assert (four.objective, four.evaluations) == (one.objective, one.evaluations)
-    stop = dn.Stop(steps=6 * one.steps)
+    stop = dn.Stop(steps=30 * one.steps)
     assert solve(parts=4, stop=stop).evaluations > 2.5 * solve(parts=1, stop=stop).evaluations

@@ -31,6 +31,7 @@ from distneuro.tempering.settings import TemperSettings, chosen_ends
 _PLAIN_MOVES = 2000
 """In a round of a whole ladder."""
 _PLAIN_PATIENCE, _COMPILED_PATIENCE = 500, 10_000
+_SMALL_STATE = 16
 _RECOMPUTE_SWEEPS = 1024
 """Energies that are sums of changes are worked out afresh this often."""
 
@@ -77,13 +78,13 @@ class OwnTempering(Tempering[TemperResult, Driver, OwnPart, Message, Report]):
     task, objective_name = "temper", "energy"
     settings: TemperSettings
     recounts = math.inf
-    small_rounds = 4  # a move's time is a guess, and for a small state too high
 
     def __init__(self, problem: OwnProblem, settings: TemperSettings) -> None:
         self.problem, self.input_name, self.compiled = problem, problem.name, problem.compiled
         self.moves = settings.moves or (max(10, problem.size) if problem.local else 10)
         self.settings = dataclasses.replace(settings, moves=self.moves)
         self.quenches = settings.cold is None and settings.temperatures is None and settings.samples is None
+        self.small_rounds = 4 if problem.size <= _SMALL_STATE else 0  # a move's time is only a guess
         least = _COMPILED_PATIENCE if self.compiled else _PLAIN_PATIENCE
         self.patience = min(max(least, TUNING.patient_moves * problem.size // self.moves), 8 * least)
 

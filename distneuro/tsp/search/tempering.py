@@ -113,6 +113,10 @@ class TourTempering(
     def most_sweeps(self, slots: int) -> int:
         return max(1, ROUND_WORK // (slots * self.reduction.size))
 
+    def groups_at_work(self, driver: TourLadderDriver) -> int:
+        """By work, since sweeps say little of it."""
+        return 1 if driver["work"] < ROUND_WORK // 2 else driver["groups"]
+
     def migrate(self, saved: Snapshot) -> Snapshot:
         saved = super().migrate(saved)
         for part in filter(None, saved.parts):
