@@ -46,7 +46,17 @@ COMMANDS = {
 }
 MORE_ROUNDS = 3
 CHANGED_SEARCHES = {
-    "format_1": {"anneal", "ising-tempering", "vector", "hybrid", "tsp-tempering", "boltzmann", "shot-noise", "temper"}
+    "format_1": {
+        "single-flips",
+        "anneal",
+        "ising-tempering",
+        "vector",
+        "hybrid",
+        "tsp-tempering",
+        "boltzmann",
+        "shot-noise",
+        "temper",
+    }
 }
 """The runs that go on otherwise than under the release that stored them."""
 BOUND_TO_THE_CPU = {
