@@ -27,9 +27,9 @@ def start_ray(host):
         options += ["--head", f"--dashboard-host={host.ip}", f"--temp-dir={host.network.local / 'ray'}", "--no-monitor"]
     else:
         options += [f"--address={ADDRESSES['head']}:6379"]
-    return host.start(
-        "python", Path(__file__).with_name("ray_start.py"), host.ip, *options, env={"PYTHONUNBUFFERED": "1"}
-    )
+    # Hosts share this machine's cores, so workers at Ray's usual nice 15 would wait on every other host and test.
+    environment = {"PYTHONUNBUFFERED": "1", "RAY_worker_niceness": "0"}
+    return host.start("python", Path(__file__).with_name("ray_start.py"), host.ip, *options, env=environment)
 
 
 def wait_for_ray(host, process):

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -36,6 +37,17 @@ pause = lambda _: time.sleep(0.1)
 method = Summing(each_round=pause) if sys.argv[1] == "parts" else Draws(width=12, each_task=pause)
 result = run(method, workers="auto", parts=4, stop=Stop(rounds=9999), observers=[Report()])
 print(json.dumps([result.workers, result.threads, result.rounds, result.objective]))
+"""
+ONE_ROUND = """
+from distneuro.engine.backends.ray import connect
+from distneuro.engine.loop import run
+from distneuro.engine.stop import Stop
+from tests.engine.test_sums import Summing
+
+connect.connect("auto")
+print("connected", flush=True)
+input()
+print("workers", run(Summing(), workers="auto", parts=4, stop=Stop(rounds=1)).workers)
 """
 NESTED = """
 import ray
@@ -80,6 +92,21 @@ def test_a_node_joins_with_all_its_cpus_and_its_loss_changes_nothing(cluster, wo
     actors, threads, rounds, objective = json.loads(last)
     assert (actors, threads) == (2, 4)
     assert objective == run(method, parts=4, stop=Stop(rounds=rounds)).objective
+
+
+def test_a_node_that_is_slow_to_grant_its_cpus_works_from_the_first_round(cluster):
+    head, other, address = cluster
+    start_node(other, address, cpus=2)
+    driver = head.start("python", "-c", ONE_ROUND, env={"RAY_ADDRESS": address}, stdin=subprocess.PIPE)
+    wait_for(lambda: "connected" in driver.log.read_text(), "the driver")
+    (raylet,) = other.processes("raylet/raylet", "--store_socket_name")
+    raylet.suspend()
+    driver.stdin.write("\n")
+    driver.stdin.close()
+    time.sleep(4)
+    raylet.resume()
+    assert driver.wait(300) == 0, driver.log.read_text()
+    assert "workers 2" in driver.log.read_text()
 
 
 def test_a_run_inside_an_actor_that_holds_every_cpu_stays_in_that_process(cluster):

@@ -107,7 +107,7 @@ def test_a_job_uses_both_nodes_is_logged_and_comes_back(login, scheme):
     assert done.returncode == 0, done.stderr
     folder = login.disk / re.search(r"^run folder: (outputs/.*)", done.stdout, re.MULTILINE)[1]
     result = result_of(folder)
-    assert result["workers"] == 2
+    assert result["workers"] == 2, done.stderr
     assert outcome(folder, scheme) == undisturbed(scheme)
     assert yaml.safe_load((folder / "config.yaml").read_text())["input"] == str(login.network.local / JOBS[scheme][1])
     logged = ask_mlflow(login, f"runs/get?run_id={result['mlflow_run_id']}")["run"]

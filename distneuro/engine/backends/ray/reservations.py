@@ -10,7 +10,9 @@ from distneuro.engine.signals import Signals
 log = logging.getLogger(__name__)
 
 _GRANT_SECONDS = 1.0
-"""Ray grants CPUs that are free within milliseconds."""
+"""Ray grants CPUs that are free within milliseconds, and within this time tries again if its count was behind."""
+_MOST_WAITS = 15
+"""For a node that Ray has chosen, and that is too busy to answer."""
 
 
 class Reservation(NamedTuple):
@@ -22,6 +24,16 @@ class Reservation(NamedTuple):
         from ray.util import placement_group
 
         return cls(placement_group([{"CPU": cpus}]), cpus)
+
+    def await_grant(self) -> bool:
+        from ray.util import placement_group_table
+
+        for _ in range(_MOST_WAITS):
+            if self.group.wait(_GRANT_SECONDS):
+                return True
+            if placement_group_table(self.group)["stats"]["scheduling_state"] in ("NO_RESOURCES", "INFEASIBLE"):
+                break
+        return False
 
     def release(self) -> None:
         from ray.util import remove_placement_group
@@ -58,7 +70,7 @@ def reserve(cpus: int) -> list[Reservation]:
     size, granted = max(sizes, default=0), []
     while size := min(size, cpus):
         reservation = Reservation.request(size)
-        if reservation.group.wait(_GRANT_SECONDS):
+        if reservation.await_grant():
             granted.append(reservation)
             cpus -= size
         else:
