@@ -5,11 +5,14 @@ import hashlib
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, ClassVar
 
 from benchmarks import harness
@@ -18,12 +21,18 @@ from benchmarks import harness
 import numpy as np
 
 import distneuro as dn
-from benchmarks import yardstick
+from benchmarks import ising_models, yardstick
 from distneuro.engine import threads
 from distneuro.engine.backends.ray import connect
+from distneuro.engine.checkpoint import write_checkpoint
 from distneuro.engine.loop import run
 from distneuro.engine.method import Method, Outcome, Tasks
 from distneuro.engine.state import State
+from distneuro.gas.io.rows import Selection
+from distneuro.gas.io.source import open_rows
+from distneuro.gas.settings import BatchSettings
+from distneuro.gas.training.batch import BatchGas
+from distneuro.gas.training.start import GasProblem
 from distneuro.settings import Settings
 
 ACTORS = (2, 4, 8, 16, 32)
@@ -156,6 +165,40 @@ def wake(_: int) -> None:
         table.row("a hash for each thread", count, microseconds(hashlib.sha256, [bytes(200_000)] * count))
 
 
+class Checkpoint(dn.Observer):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def on_stop(self, run: Any) -> None:
+        write_checkpoint(self.path, run.snapshot())
+
+
+def memory(_: int) -> None:
+    """The peak of what the driver allocates, with the parts on two actors and a checkpoint at the end."""
+    rng, counts, stop = np.random.default_rng(0), (2, 8, 32, 128), dn.Stop(rounds=12)
+    table = harness.Table("job", "MB", *(f"{count} parts" for count in counts))
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "rows.npy"), rng.random((100_000, 64), np.float32))
+        problem = GasProblem(open_rows(path, Selection()), 2048)
+        jobs: dict[str, Callable[..., Any]] = {
+            "tsp": functools.partial(dn.solve_tsp, rng.random((1500, 2))),
+            "ising": functools.partial(dn.solve_ising, ising_models.glass(150, 150)[0]),
+            "gas": lambda **options: run(BatchGas(problem, BatchSettings(passes=8)), **options),
+        }
+        keeper = Checkpoint(Path(folder, "checkpoint.npz"))
+        for name, solve in jobs.items():
+            solve(workers=2, stop=stop)
+            peaks, sizes = [], []
+            for count in counts:
+                tracemalloc.start()
+                solve(workers=2, parts=count, stop=stop, observers=[keeper])
+                peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
+                sizes.append(keeper.path.stat().st_size / 1e6)
+                tracemalloc.stop()
+            table.row(name, "the driver's peak", *peaks)
+            table.row(name, "the checkpoint", *sizes)
+
+
 def _median_step(readings: list[float]) -> float:
     return statistics.median(later - earlier for earlier, later in pairwise(readings))
 
@@ -171,7 +214,7 @@ def start(seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    suites = {"rounds": rounds, "start": start, "model": model, "wake": wake}
+    suites = {"rounds": rounds, "start": start, "model": model, "wake": wake, "memory": memory}
     given = harness.arguments(__doc__, suites, seeds=3).parse_args()
     print(harness.hardware("ray"))
     suites[given.suite](given.seeds)

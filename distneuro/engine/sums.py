@@ -41,4 +41,4 @@ def slice_of(arrays: Sequence[np.ndarray], number: int, count: int) -> list[np.n
 
 def slices_between_actors(size: int, parts: int) -> int:
     """In how many slices the actors add up sums of `size` bytes a part; 0 if they cost less sent to the driver."""
-    return min(parts, MOST_SLICES, size // SLICE_BYTES) if parts > 2 and size >= 4 * SLICE_BYTES else 0
+    return min(parts, MOST_SLICES, size // SLICE_BYTES) if parts > 2 and parts * size >= 12 * SLICE_BYTES else 0
