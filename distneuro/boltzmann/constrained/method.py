@@ -91,7 +91,7 @@ class ConstraintAnnealing(
         rows, scale = self.machine.rows, self.machine.scale or 1.0
         return {
             "rng": stream(seed, index),
-            "stagger": index / parts,
+            "length": TUNING.first_sweeps * _growth(parts) ** (index / parts),
             "values": None,
             "weights": np.where(rows["is_soft"], rows["weight"], scale * rows["unit"]),
             "runs": 0,
@@ -103,7 +103,7 @@ class ConstraintAnnealing(
 
     def plan(self, driver: ConstraintDriver, budget: Budget) -> list[ConstraintMessage]:
         sweep, is_full = self.machine.sweep_nanoseconds, len(driver["kept"]) == self.settings.keep
-        most = steps_in_round(sweep)
+        parts = self.parts_at_work(driver, most := steps_in_round(sweep))
         skipped = int(max(TUNING.first_round_nanoseconds, self.machine.load_nanoseconds) // sweep).bit_length()
         message: ConstraintMessage = {
             **self.search_message(driver, budget, most),
@@ -111,10 +111,11 @@ class ConstraintAnnealing(
             "violation": driver["violation"],
             "solution": driver["solution"] if driver["is_news"] else None,
             "pool_bar": float(driver["kept_energies"][-1]) if is_full else math.inf,
+            "growth": _growth(parts),
         }
         if not self.machine.scale and self.settings.keep == 1:  # any feasible state is best
             message["target"] = self.objective_of(float(self.model.quadratic.offsets[0]))
-        return [message] * self.parts_at_work(driver, most)
+        return [message] * parts
 
     def advance(self, part: ConstraintPart, message: ConstraintMessage) -> ConstraintReport:
         report: ConstraintReport = {
@@ -200,3 +201,8 @@ class ConstraintAnnealing(
             violations=violations,
             details=details,
         )
+
+
+def _growth(parts: int) -> float:
+    """The parts deal out the lengths that one would go through, and so come to the long runs sooner."""
+    return TUNING.growth ** min(parts, TUNING.most_dealt)

@@ -30,7 +30,8 @@ class CoolingRun(TypedDict):
 
 
 class ConstraintPart(SearchPart):
-    stagger: float
+    length: float
+    """The sweeps of its next run."""
     values: np.ndarray | None
     weights: np.ndarray
     runs: int
@@ -49,6 +50,8 @@ class ConstraintMessage(SearchMessage):
     """That state, if it is new."""
     pool_bar: float
     """The energy below which further states are wanted."""
+    growth: float
+    """From one of a part's runs to the next."""
 
 
 class ConstraintRuns(RestartLoop):
@@ -98,7 +101,7 @@ class ConstraintRuns(RestartLoop):
     def _new_run(self) -> CoolingRun:
         part, settings = self.part, self.settings
         hot, cold = chosen_ends(settings.hot, settings.cold, part["hot"], part["cold"])
-        sweeps = settings.sweeps or round(TUNING.first_sweeps * TUNING.growth ** (part["runs"] + part["stagger"]))
+        sweeps = settings.sweeps or round(part["length"])
         if not self.machine.scale and not settings.is_plain:  # the weights alone set the temperature
             hot = cold
         elif not part["runs"] and settings.hot is None:
@@ -188,4 +191,5 @@ class ConstraintRuns(RestartLoop):
             part["cold"] = math.sqrt(part["cold"] * TUNING.cold_share * run["gained_at"])
         part["cold"] = min(part["cold"], part["hot"] / TUNING.narrowest)
         part["run"], part["runs"] = None, part["runs"] + 1
+        part["length"] *= self.message["growth"]
         return True

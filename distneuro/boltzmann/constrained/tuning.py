@@ -49,6 +49,8 @@ class ConstraintTuning:
     """Of the temperature at which a run made its last real gain: where the cold end moves towards."""
     first_sweeps: int = 24
     growth: float = 1.4
+    most_dealt: int = 4
+    """A part skips the lengths that other parts take, and makes at least one in so many: it learns from each run."""
     reheat_every: int = 2
 
     work_nanoseconds: float = 2.0
