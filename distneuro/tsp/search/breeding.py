@@ -47,6 +47,8 @@ class TourPopulation(TourPool):
     """A round can end between any two of its steps. Whether it is divided depends on its size, never on the threads."""
 
     least_item, longest_batch, most_lanes = TUNING.least_item, TUNING.longest_batch, TUNING.most_lanes
+    start_temperatures: tuple[float, ...] = ()
+    """Of the sweeps that a nearest-neighbour tour gets before its quench."""
 
     def __init__(self, data: SearchData, state: PopulationState, work: int, target: int) -> None:
         super().__init__(data, state, work, target)
@@ -117,7 +119,7 @@ class TourPopulation(TourPool):
     def _advance_starts(self, reheats: bool) -> None:
         starts = self.state["unfinished"]
         share = max(self.work - self.spent, 0) // len(starts) + 1
-        if reheats:
+        if reheats or self.start_temperatures:
             _ = self.data.spacing  # made once, before the threads ask for it
         self.charge(sum(parallel_map(lambda start: self.advance_start(start, share, reheats), starts)))
         for start in starts:
@@ -126,7 +128,7 @@ class TourPopulation(TourPool):
         self.state["unfinished"] = [start for start in starts if start["stage"] != READY]
 
     def advance_start(self, start: Start, work: int, reheats: bool) -> int:
-        """Go on with the quench of a nearest-neighbour tour, or of the incumbent after hot sweeps; return the work."""
+        """Go on with the sweeps and the quench of a nearest-neighbour tour, or of the incumbent; return the work."""
         pool, row = self.in_lane(start, work), start["row"]
         is_replica = reheats and row % 2 == 1
         if start["stage"] == _CONSTRUCTING:
@@ -135,7 +137,8 @@ class TourPopulation(TourPool):
             else:
                 pool.construct(row)
             start["stage"] = _COOLING
-        if start["stage"] == _COOLING and (not is_replica or pool.cool(row, np.array(TUNING.reheat_temperatures))):
+        temperatures = TUNING.reheat_temperatures if is_replica else self.start_temperatures
+        if start["stage"] == _COOLING and (not temperatures or pool.cool(row, np.array(temperatures))):
             pool.activate()
             start["stage"] = _QUENCHING
         if start["stage"] == _QUENCHING and pool.descend(row, QUICK if self.data.size > TUNING.tiny else _BRIEF):

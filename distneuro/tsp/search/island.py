@@ -64,6 +64,8 @@ class Island(TourPopulation):
     ) -> None:
         super().__init__(data, state["population"], orders["work"], orders["target_length"])
         self.reduction, self.settings, self.island, self.orders = reduction, settings, state, orders
+        if settings.source == "thermal" and TUNING.tiny < data.size < TUNING.cells_from and not reduction.doubled:
+            self.start_temperatures = TUNING.start_temperatures
 
     def advance(self, immigrants: Emigrants | None) -> IslandReport:
         island, orders, phase = self.island, self.orders, self.orders["phase"]

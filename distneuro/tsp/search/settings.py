@@ -30,7 +30,7 @@ class HybridSettings(IslandSettings):
     )
     source: str = setting(
         "thermal",
-        "members: local optima and reheated replicas, only the former, or (small instances) an n-squared network's",
+        "members: annealed tours and reheated replicas, plain local optima, or (small instances) an n-squared network's",
         choices=["thermal", "local", *NETWORK_SOURCES],
     )
 

@@ -23,7 +23,8 @@ class HybridTuning:
     """Of the work so far, what the best tour gets in kicks after each population."""
 
     reheat_temperatures: tuple[float, ...] = (3.0, 1.0)
-    """In units of the local spacing."""
+    start_temperatures: tuple[float, ...] = (1.5, 0.5)
+    """In units of the local spacing. Where many edges tie, starts without sweeps are too much alike."""
     tiny: int = 200
     large: int = 10_000
     first_members: tuple[int, int, int] = (16, 24, 32)
