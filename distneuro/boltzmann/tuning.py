@@ -128,6 +128,11 @@ class PortfolioTuning:
     renormalised_bonds: int = 400_000
     walked_sites: int = 50_000
     walked_bonds: int = 20_000_000
+    weak_fields: float = 2.0
+    cancelling_signs: float = 0.1
+    """Beside the squared couplings, a random QUBO's squared fields are 1. The mean sign of its couplings is 0."""
+    glassy_share: float = 1 / 8
+    """Of their priors, what the walks get on such a model."""
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,18 @@ Arrays = dict[str, np.ndarray]
 """The fields of a named tuple."""
 
 
-def _suits_walks(ground: Ground) -> bool:
-    """Constraints bring fields or dense couplings. On other models the lanes are always far ahead."""
-    model = ground.core.model
+def _suitability(ground: Ground) -> float:
+    """Constraints bring fields or dense couplings. On other models the lanes are always far ahead.
+
+    They are usually ahead where the couplings cancel and the fields are weak, since a penalty does neither.
+    """
+    model, machine = ground.core.model, ground.machine
     is_small = 1 < len(model) <= PORTFOLIO.walked_sites and 2 * model.couplings.nnz <= PORTFOLIO.walked_bonds
-    return is_small and bool(ground.machine.form.fields.any() or 4 * ground.degree > len(model))
+    if not is_small or not (machine.form.fields.any() or 4 * ground.degree > len(model)):
+        return 0.0
+    is_weak = ((machine.form.fields / machine.unit) ** 2).sum() < PORTFOLIO.weak_fields * machine.stiffness.sum()
+    signs = 2 * np.count_nonzero(model.couplings.data > 0) / max(1, model.couplings.nnz) - 1
+    return PORTFOLIO.glassy_share if is_weak and abs(signs) < PORTFOLIO.cancelling_signs else 1.0
 
 
 def _first_spins(ground: Ground, draws: np.random.Generator, warm: Found | None) -> np.ndarray:
@@ -62,7 +69,7 @@ class ChainAnnealing(Member[ChainState]):
         return chain_model(self.core.bonds)
 
     def prior(self) -> float:
-        return CHAINS.prior if _suits_walks(self.ground) else 0.0
+        return CHAINS.prior * _suitability(self.ground)
 
     def start(self, rng: np.ndarray, stagger: float, warm: Found | None) -> ChainState:
         draws, free = generator(rng), self.model.free
@@ -141,7 +148,7 @@ class TabuSearch(Member[TabuState]):
     name = "tabu"
 
     def prior(self) -> float:
-        return TABU.prior if _suits_walks(self.ground) else 0.0
+        return TABU.prior * _suitability(self.ground)
 
     def start(self, rng: np.ndarray, stagger: float, warm: Found | None) -> TabuState:
         walker = new_walker(self.core.bonds, _first_spins(self.ground, generator(rng), warm))
