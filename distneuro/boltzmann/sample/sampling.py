@@ -37,6 +37,7 @@ SMALL, LARGE = 250, 5000
 """Variables. Between these, the coldest default beta moves from the pilot's cold end to its hot one."""
 MOST_SAMPLES = 10**8
 """Over all betas: each has its energy, magnetisation and overlap in memory."""
+_PART_SPINS = 25_000
 _ROUND_BYTES = 2**24
 _LADDER_BYTES = 2**28
 
@@ -65,6 +66,10 @@ class IsingSampling(
 ):
     settings: SampleSettings
     exact = True
+
+    def parts_for_cores(self, cores: int) -> int:
+        """Each part tunes and burns in, so a further one must have enough to record."""
+        return min(cores, math.ceil(len(self.model) * self.settings.samples * (self.settings.thin or 1) / _PART_SPINS))
 
     def prepare(self) -> None:
         self.machine = machine = Machine(self.model, np.float64)
