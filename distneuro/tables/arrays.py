@@ -1,6 +1,7 @@
 """Arrays, as users pass them or in .npy files."""
 
 import os
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,15 @@ import numpy as np
 
 from distneuro.errors import InputError
 
+_PARSING = threading.Lock()
+"""Before Python 3.11.8, threads that parse headers at the same time can get a SystemError."""
+
 
 def map_array(path: str | os.PathLike[str]) -> np.ndarray:
     """Read-only and mapped, so that its shape is known before it is read."""
     try:
-        return np.asarray(np.lib.format.open_memmap(Path(path).expanduser(), "r"))
+        with _PARSING:
+            return np.asarray(np.lib.format.open_memmap(Path(path).expanduser(), "r"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except Exception as error:  # numpy evaluates the header, so damage raises errors of many kinds

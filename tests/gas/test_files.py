@@ -1,8 +1,10 @@
 import errno
+import gc
 import os
 import pickle
 import struct
 import tempfile
+import time
 import tracemalloc
 
 import numpy as np
@@ -13,6 +15,7 @@ from pyarrow import parquet
 from scipy import sparse
 
 import distneuro as dn
+from distneuro.engine import threads
 from distneuro.gas.io import arrays, files, rows, spool
 from distneuro.gas.io.rows import Selection
 from distneuro.gas.io.source import open_rows
@@ -123,6 +126,22 @@ def test_a_file_gives_what_its_array_gives(write, blobs, tmp_path):
     np.testing.assert_allclose(gas.cluster_centers_, expected.cluster_centers_, atol=1e-12)
     np.testing.assert_array_equal(gas.labels_, expected.labels_)
     np.testing.assert_array_equal(gas.predict(path), expected.labels_)
+
+
+def test_threads_read_one_file_even_if_they_take_turns_in_each_garbage_collection(blobs, tmp_path):
+    def take_turns(*_):
+        time.sleep(0)
+
+    source, thresholds = open_rows(npy(tmp_path, blobs), Selection()), gc.get_threshold()
+    gc.callbacks.append(take_turns)
+    gc.set_threshold(5, 10**6)
+    try:
+        with threads.using(threads.Threads(3)):
+            blocks = threads.parallel_map(lambda row: source.read(row, row + 1), range(1000))
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(take_turns)
+    np.testing.assert_array_equal(np.concatenate(blocks), blobs[:1000])
 
 
 def test_samples_too_large_for_a_pool_are_streamed(blobs, tmp_path, monkeypatch):
