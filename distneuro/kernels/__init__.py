@@ -1,1 +1,1 @@
-"""Compiled code: decorators, their cache, SIMD and random streams. Only here are numba's internals used."""
+"""Compiled code: decorators, their cache, SIMD and shared routines. Only here are numba's internals used."""

@@ -11,8 +11,9 @@ import numpy as np
 from distneuro.boltzmann.graph.bonds import Bonds, contract, row
 from distneuro.boltzmann.graph.quick_anneal import LANES, anneal, sweep_nanoseconds
 from distneuro.boltzmann.graph.reduction import lift, reduce
-from distneuro.kernels.decorators import inline, kernel, subroutine
+from distneuro.kernels.decorators import kernel, subroutine
 from distneuro.kernels.simd import trailing_zeros
+from distneuro.kernels.union_find import root_of
 
 MOST_PARENTS = 63
 _SHRINK = 0.4
@@ -106,7 +107,7 @@ def _groups(bonds: Bonds, spins: np.ndarray, parents: np.ndarray, count: int) ->
         taken -= 1
         link = first[taken]
         while link >= 0:
-            one, another = _root(roots, np.int64(owners[link])), _root(roots, np.int64(bonds.ends[link]))
+            one, another = root_of(roots, owners[link]), root_of(roots, bonds.ends[link])
             roots[min(one, another)] = max(one, another)
             groups, link = groups - (one != another), following[link]
     labels, label = np.empty(size, np.int32), groups
@@ -114,11 +115,3 @@ def _groups(bonds: Bonds, spins: np.ndarray, parents: np.ndarray, count: int) ->
         label -= roots[site] == site
         labels[site] = label if roots[site] == site else labels[roots[site]]
     return labels, groups, taken
-
-
-@inline
-def _root(roots: np.ndarray, site: int) -> int:
-    while roots[site] != site:
-        roots[site] = roots[roots[site]]
-        site = roots[site]
-    return site

@@ -6,8 +6,9 @@ import numpy as np
 
 from distneuro.kernels.casts import unsigned
 from distneuro.kernels.decorators import inline, kernel, subroutine
+from distneuro.kernels.union_find import root_of
 from distneuro.tsp.bounds.arcs import Arcs, arc_cost, least_of_row, priced_row
-from distneuro.tsp.bounds.trees import Clusters, find
+from distneuro.tsp.bounds.trees import Clusters
 from distneuro.tsp.graph.kdtree import LEAF
 from distneuro.tsp.metric import GREAT_CIRCLE, apart
 
@@ -80,10 +81,10 @@ def tree_of_points(arcs: Arcs, points: np.ndarray, boxes: np.ndarray, radius: fl
     tree, taken, before = np.empty((size, 2), np.int64), 0, -1
     for edge in range(len(arcs.fixed)):
         if max(arcs.fixed[edge, 0], arcs.fixed[edge, 1]) < size:
-            label[find(label, arcs.fixed[edge, 0])] = find(label, arcs.fixed[edge, 1])
+            label[root_of(label, arcs.fixed[edge, 0])] = root_of(label, arcs.fixed[edge, 1])
     while taken > before:
         for node in range(size):
-            label[node], least[node] = find(label, node), math.inf
+            label[node], least[node] = root_of(label, node), math.inf
         _summarise(label, prices, box_label, box_price)
         for node in range(size):
             own, x, y, z = label[node], points[node, 0], points[node, 1], points[node, 2]
@@ -113,7 +114,7 @@ def tree_of_points(arcs: Arcs, points: np.ndarray, boxes: np.ndarray, radius: fl
         for own in range(size):
             if least[own] == math.inf:
                 continue
-            a, b = find(label, exits[own, 0]), find(label, exits[own, 1])
+            a, b = root_of(label, exits[own, 0]), root_of(label, exits[own, 1])
             if a != b:
                 label[a], tree[taken, 0], tree[taken, 1], taken = b, exits[own, 0], exits[own, 1], taken + 1
     return tree[:taken]

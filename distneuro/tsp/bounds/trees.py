@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distneuro.kernels.decorators import inline, kernel
+from distneuro.kernels.decorators import kernel
+from distneuro.kernels.union_find import root_of
 
 NODE = np.uint32
 
@@ -21,14 +22,6 @@ class Clusters(NamedTuple):
     """The nodes, with each cluster's in a row."""
     gaps: np.ndarray
     """By place in `order`: the height at which that node joins the next."""
-
-
-@inline
-def find(parent: np.ndarray, node: int) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node
 
 
 @kernel
@@ -50,7 +43,7 @@ def spanning_tree(size: int, tails: np.ndarray, heads: np.ndarray, weights: np.n
                 least[end] = min(least[end], value)
         for node in range(size):
             if least[node] < math.inf:
-                first, second = find(parent, a[choice[node]]), find(parent, b[choice[node]])
+                first, second = root_of(parent, a[choice[node]]), root_of(parent, b[choice[node]])
                 if first != second:
                     parent[max(first, second)], tree[taken], taken = min(first, second), edges[choice[node]], taken + 1
         components = 0
@@ -79,7 +72,7 @@ def _linked(size: int, tails: np.ndarray, heads: np.ndarray, weights: np.ndarray
     parent, top, first, last = np.arange(total), np.arange(total), np.arange(total), np.arange(total)
     height, following, gap = np.zeros(total), np.full(size, -1), np.full(size, math.inf)
     for edge in range(len(tails)):
-        a, b, union = find(top, np.int64(tails[edge])), find(top, np.int64(heads[edge])), size + edge
+        a, b, union = root_of(top, tails[edge]), root_of(top, heads[edge]), size + edge
         parent[a] = parent[b] = top[a] = top[b] = union
         following[last[a]], gap[last[a]], height[union] = first[b], weights[edge], weights[edge]
         first[union], last[union] = first[a], last[b]

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from distneuro.kernels.casts import signed
-from distneuro.kernels.decorators import inline, kernel, subroutine
+from distneuro.kernels.decorators import kernel, subroutine
+from distneuro.kernels.union_find import root_of
 from distneuro.tsp.cells.partition import NUMBER, PLACE, CutTour, copy_paths
 from distneuro.tsp.cells.subproblem import CellChange
 from distneuro.tsp.graph.costs import NEVER
@@ -69,7 +70,7 @@ def _merge(ends: np.ndarray, count: int, subtours: int, joins: np.ndarray) -> tu
     parents, price = np.arange(subtours + 1), 0
     for row in range(len(joins)):
         one, other, crossed = joins[row, 1], joins[row, 3], joins[row, 5]
-        first, second = _root(parents, ends[one, _SUBTOUR]), _root(parents, ends[other, _SUBTOUR])
+        first, second = root_of(parents, ends[one, _SUBTOUR]), root_of(parents, ends[other, _SUBTOUR])
         at, other_at = ends[one, _AT] + joins[row, 2], ends[other, _AT] + joins[row, 4]
         one, other = _piece_around(ends, one, at), _piece_around(ends, other, other_at)
         if first != second and one >= 0 and other >= 0:
@@ -98,13 +99,3 @@ def _cut(ends: np.ndarray, first: int, at: int, new: int, joined_to: int) -> Non
     ends[first, _ALONG], ends[last, _ALONG] = new, new + 1
     ends[new, _AT], ends[new, _ALONG], ends[new, _ACROSS] = at, first, joined_to
     ends[new + 1, _AT], ends[new + 1, _ALONG], ends[new + 1, _ACROSS] = at + 1, last, joined_to ^ 1
-
-
-@inline
-def _root(parents: np.ndarray, member: int) -> int:
-    """In a union-find forest, with path halving."""
-    root = signed(member)
-    while parents[root] != root:
-        parents[root] = parents[parents[root]]
-        root = parents[root]
-    return root
