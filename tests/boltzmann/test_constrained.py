@@ -11,6 +11,7 @@ import pytest
 import distneuro as dn
 from benchmarks import constrained_models as kinds
 from distneuro.boltzmann.constrained.machine import ConstraintMachine
+from distneuro.boltzmann.constrained.method import ConstraintAnnealing
 from distneuro.boltzmann.constrained.runs import ConstraintRuns
 from distneuro.boltzmann.dimod import SearchSampler
 from distneuro.boltzmann.io.constrained import from_dimod
@@ -240,6 +241,15 @@ def test_keys_for_plain_models_are_refused(keywords, message):
 def test_a_given_schedule_is_followed(keys):
     history = dn.solve_ising(SMALL["knapsack"](1), AnnealSettings(**keys), stop=dn.Stop(steps=540)).history
     assert history["restarts"][-1] == 10 if "sweeps" in keys else history["restarts"][-1] > 0
+
+
+def test_more_parts_make_longer_runs_and_not_only_more(monkeypatch):
+    monkeypatch.setattr(ConstraintAnnealing, "parts_at_work", lambda self, driver, most: driver["parts"])
+    one, four = (
+        dn.solve_ising(kinds.portfolio(1, 60, 10), parts=parts, stop=dn.Stop(steps=3000)).history["restarts"][-1]
+        for parts in (1, 4)
+    )
+    assert one <= four < 2 * one
 
 
 def test_workers_and_resume_change_nothing(tmp_path):

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 import distneuro as dn
 from distneuro.boltzmann.graph.core import bonds_of
 from distneuro.boltzmann.local_search.slack import find_slacks
+from distneuro.boltzmann.portfolio.method import IsingPortfolio
 from distneuro.boltzmann.settings import AnnealSettings
 from tests.boltzmann.models import random_model, with_penalty
 
@@ -45,6 +46,15 @@ def test_slack_bits_are_found_in_any_order_and_form(vartype, scale):
 
 def test_a_glass_has_no_slack_bits():
     assert len(find_slacks(bonds_of(random_model(60, "whole"))).sites) == 0
+
+
+def test_the_walks_get_less_at_first_on_a_dense_glass_than_under_a_penalty():
+    glass = random_model(100, convention="qubo")
+    penalised = with_penalty(np.random.default_rng(0).normal(size=(100, 100)), np.ones((1, 100)), np.array([20]), 10)
+    first, second = (IsingPortfolio(model, AnnealSettings()) for model in (glass, penalised))
+    first.prepare()
+    second.prepare()
+    assert 0 < 4 * first.priors["tabu"] < second.priors["tabu"]
 
 
 @pytest.mark.parametrize("seed", range(4))

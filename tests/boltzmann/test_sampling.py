@@ -6,6 +6,8 @@ from scipy import special, stats
 
 import distneuro as dn
 from distneuro.boltzmann.api import NotMixed
+from distneuro.boltzmann.sample.sampling import IsingSampling
+from distneuro.boltzmann.settings import SampleSettings
 from distneuro.errors import InputError, SettingError
 from tests.boltzmann.models import all_states, boltzmann, random_model, state_numbers, torus
 from tests.promises import Checkpoint, assert_workers_and_resume_change_nothing
@@ -102,6 +104,11 @@ def test_a_run_stopped_before_its_first_sample_says_so_and_is_saved(tmp_path):
     result.save(tmp_path)
     assert np.load(tmp_path / "samples.npy").shape == (0, 1, 16)
     assert np.isnan(result.log_z).all()
+
+
+@pytest.mark.parametrize(("samples", "parts"), [(1000, 1), (100_000, 8)])
+def test_few_samples_of_a_small_model_are_not_divided(samples, parts):
+    assert IsingSampling(torus(4, -1), SampleSettings(samples=samples)).parts_for_cores(8) == parts
 
 
 def test_more_samples_than_fit_are_refused_at_once():

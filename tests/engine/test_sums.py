@@ -51,6 +51,11 @@ def test_the_total_is_that_of_adding_in_order():
         np.testing.assert_array_equal(array, functools.reduce(np.add, each))
 
 
+@pytest.mark.parametrize("slices", [1, 3, 40])
+def test_the_sums_that_reach_the_driver_do_not_grow_with_many_parts(slices):
+    assert all(sums.slices_between_actors(slices * sums.SLICE_BYTES, parts) for parts in (12, 100, 1000))
+
+
 @pytest.mark.parametrize("lose_an_actor", [False, True])
 def test_actors_add_up_the_same_total_even_if_one_is_lost_with_its_slices(monkeypatch, lose_an_actor):
     totals, total_of = [], RayBackend._total_of

@@ -30,7 +30,7 @@ class HybridSettings(IslandSettings):
     )
     source: str = setting(
         "thermal",
-        "members: annealed tours and reheated replicas, plain local optima, or (small instances) an n-squared network's",
+        "members: annealed tours and reheated replicas, local optima, or (small instances) an n-squared network's",
         choices=["thermal", "local", *NETWORK_SOURCES],
     )
 
