@@ -2,6 +2,7 @@
 
 import csv
 import time
+from functools import partial
 
 from benchmarks import harness
 
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.optimize import quadratic_assignment
 
 import distneuro as dn
+from benchmarks import yardstick
 
 FOLDER = harness.DATA / "qaplib"
 TUNED = ("nug30", "tai30b", "ste36a", "tai40b", "tai60b", "tai80b", "tai100b")
@@ -27,12 +29,26 @@ def scipys_best(flows: np.ndarray, distances: np.ndarray, seconds: float) -> flo
     return best
 
 
+def cores(names: list[str]) -> None:
+    """Threads share the one ladder of a large problem, so the same rounds give the same cost."""
+    table, eight = harness.Table("instance", "one core, s", "all real cores", "8, modelled"), yardstick.Machine(8)
+    for name in names:
+        solve = partial(dn.solve_qap, FOLDER / f"{name}.dat", parts=1)
+        with harness.all_cores():
+            stop = dn.Stop(rounds=solve(workers="auto", stop=dn.Stop(seconds=1)).rounds)
+            one, every = (solve(workers=workers, stop=stop).seconds for workers in (0, "auto"))
+        table.row(name, one, one / every, one / yardstick.model(solve, [eight], stop=stop).seconds[eight])
+
+
 def main() -> None:
-    given = harness.arguments(__doc__, SUITES).parse_args()
+    given = harness.arguments(__doc__, [*SUITES, "cores"]).parse_args()
+    print(harness.hardware("scipy"))
+    if given.suite == "cores":
+        cores(given.only or ["sko72", "tai80b", "sko100a", "tai100b", "tai150b"])
+        return
     least, most, seconds, gap = SUITES[given.suite]
     with (FOLDER / "best_known.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if least <= int(row["size"]) <= most]
-    print(harness.hardware("scipy"))
     dn.solve_qap(FOLDER / "nug12.dat")
     table = harness.Table("instance", "hits", "mean CPU s", "mean gap %", "scipy's gap % in that time")
     for row in rows:

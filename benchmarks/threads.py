@@ -40,7 +40,6 @@ def generated(task: str, method: str, size: int, folder: Path) -> Solve:
 JOBS: dict[str, Callable[[Path], Solve]] = {
     "G63": lambda _: partial(dn.solve_ising, ising.instance("G63")[0]),
     "constrained": lambda _: partial(dn.solve_ising, constrained_models.knapsack(1, items=500, limits=30)),
-    "qap": partial(generated, "qap", "-", 120),
     "hopfield": partial(generated, "tsp", "hopfield", 200),
     "tempering": partial(generated, "tsp", "tempering", 2000),
     "minimise": lambda _: partial(dn.evolve_vector, dear_loss, [(-3, 5)] * 24, method="cma"),

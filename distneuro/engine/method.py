@@ -118,7 +118,7 @@ class Method(ABC, Generic[R, Driver, Part, Message, Report]):
         return self.fingerprint()
 
     def parts_for_cores(self, cores: int) -> int:
-        """What `parts=auto` asks for under `workers=auto` on one machine."""
+        """What `parts=auto` asks for under `workers=auto` on one machine, and with `threaded_parts` on each node."""
         return 1 if self.threaded_parts else cores
 
     def choose_parts(self, wanted: int) -> int:

@@ -21,7 +21,6 @@ from distneuro.kernels.casts import unsigned
 from distneuro.kernels.decorators import inline, kernel, subroutine
 from distneuro.kernels.random import below
 from distneuro.kernels.simd_math import aligned_zeros
-from distneuro.tempering.block import Block, run_block
 
 WIDTH = 8
 """Rows of places are padded to a multiple of this."""
@@ -48,7 +47,7 @@ class Assignments(NamedTuple):
     """By slot, facility and padded place. A last row is scratch."""
     best: np.ndarray
     best_energy: np.ndarray
-    """Of one element."""
+    """In its first element."""
 
 
 def swap_weights(flows: np.ndarray, distances: np.ndarray, quantiles: np.ndarray, most_swaps: int) -> SwapWeights:
@@ -141,21 +140,3 @@ def sweep_pairs(
         if swaps >= weights.most_swaps:
             break
     return energy, trials
-
-
-@subroutine
-def _sweep(data: tuple[SwapWeights, Assignments], block: Block) -> tuple[int, float]:
-    (weights, state), energies, spent = data, block.energies, 0
-    for slot in range(len(energies)):
-        energies[slot], trials = sweep_pairs(
-            weights, state, slot, 1 / block.slot_betas[slot], energies[slot], block.rng
-        )
-        spent += trials
-    return spent, state.best_energy[0]
-
-
-@kernel
-def sweep_ladders(
-    weights: SwapWeights, state: Assignments, block: Block, sweeps: int, trials: int, target: float
-) -> int:
-    return run_block(_sweep, (weights, state), block, sweeps, trials, target)

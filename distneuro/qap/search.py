@@ -9,8 +9,10 @@ import numpy as np
 from distneuro.engine.method import Ask, Outcome
 from distneuro.engine.state import digest, shared
 from distneuro.engine.stop import UNLIMITED, Budget, steps_in_round
+from distneuro.engine.threads import current
 from distneuro.kernels.random import DRIVER, generator, stream
-from distneuro.qap.machine import Assignments, fill_fields, new_fields, swap_weights, sweep_ladders
+from distneuro.qap.ladders import Replicas, open_replicas, sweep_ladder
+from distneuro.qap.machine import fill_fields, new_fields, swap_weights
 from distneuro.qap.merging import merged
 from distneuro.qap.problem import QapProblem
 from distneuro.qap.result import QapResult
@@ -37,6 +39,9 @@ class QapTuning:
     trial_nanoseconds: float = 8.0
     field_nanoseconds: float = 0.2
     """For each cube of the size in a sweep, on average over the rungs."""
+    thread_nanoseconds: float = 3e5
+    most_threads: int = 8
+    """A ladder takes a thread for each so much of a sweep, up to so many. Further cores run further ladders."""
     patient_trials: float = 5e7
     """With no stop, the run ends once it has not improved for this many, or fewer on a small problem."""
 
@@ -58,6 +63,12 @@ class QapTempering(Tempering[QapResult, LadderDriver, LadderPart, QapMessage, La
         self.size = len(problem.flows.values)
         self.pairs = max(1, math.comb(self.size, 2))
         self.patience = max(50, min(self.size**3, int(TUNING.patient_trials / (self.pairs * self.first_rungs))))
+        self.most_threads = self._threads_for(self.first_rungs)
+        self.threaded_parts = self.most_threads > 1
+
+    def parts_for_cores(self, cores: int) -> int:
+        each = cores // math.ceil(cores / self.most_threads)
+        return cores // each
 
     def fingerprint(self) -> str:
         return digest(self.problem.flows.values, self.problem.distances.values)
@@ -72,7 +83,7 @@ class QapTempering(Tempering[QapResult, LadderDriver, LadderPart, QapMessage, La
         """Cool one replica from the spread of its swaps' costs until it freezes, and read the ends off its energy."""
         rng = stream(seed, DRIVER, 1)
         block = new_block(np.ones(1), 1, rng)
-        state = self._assignments(self._random_replicas(block), math.inf)
+        replicas = open_replicas(**self._random_replicas(block), block=block, best_energy=math.inf)
         flows, distances = self.problem.flows.values, self.problem.distances.values
         temperature = 4 * math.sqrt(self.size) * math.sqrt(np.mean(flows**2)) * float(distances.std())
         if not temperature:
@@ -80,7 +91,7 @@ class QapTempering(Tempering[QapResult, LadderDriver, LadderPart, QapMessage, La
         temperatures, energies = list[float](), list[float]()
         while len(energies) < 4 or (len(energies) < 100 and np.ptp(energies[-4:]) > 1e-4 * np.ptp(energies)):
             block.slot_betas[0] = 1 / temperature
-            sweep_ladders(self.weights, state, block, 1 + TUNING.pilot_trials // self.pairs, UNLIMITED, -math.inf)
+            sweep_ladder(self.weights, replicas, block, 1 + TUNING.pilot_trials // self.pairs, UNLIMITED, -math.inf)
             temperatures.append(temperature)
             energies.append(block.energies[0])
             temperature *= TUNING.pilot_cooling
@@ -91,6 +102,9 @@ class QapTempering(Tempering[QapResult, LadderDriver, LadderPart, QapMessage, La
 
     def _sweep_nanoseconds(self, slots: float) -> float:
         return slots * (50 + TUNING.trial_nanoseconds * self.pairs + TUNING.field_nanoseconds * self.size**3)
+
+    def _threads_for(self, slots: int) -> int:
+        return max(1, min(int(self._sweep_nanoseconds(slots) / TUNING.thread_nanoseconds), TUNING.most_threads))
 
     def most_sweeps(self, slots: int) -> int:
         return steps_in_round(self._sweep_nanoseconds(slots))
@@ -109,10 +123,10 @@ class QapTempering(Tempering[QapResult, LadderDriver, LadderPart, QapMessage, La
 
     def advance(self, part: LadderPart, message: QapMessage) -> LadderReport:
         block = self.open_block(part, message)
-        state, before = self._assignments(part["replicas"], message["best_energy"]), int(block.counts[SWEEPS])
-        if block.energies.min() < state.best_energy[0]:  # as it is at the start
-            state.best[:], state.best_energy[0] = state.places[block.energies.argmin()], block.energies.min()
-        trials = sweep_ladders(self.weights, state, block, message["sweeps"], message["evaluations"], message["target"])
+        state = open_replicas(**part["replicas"], block=block, best_energy=message["best_energy"])
+        before, threads = int(block.counts[SWEEPS]), min(current().count, self._threads_for(len(block.energies)))
+        limits = message["sweeps"], message["evaluations"], message["target"]
+        trials = sweep_ladder(self.weights, state, block, *limits, threads)
         best = self._best(state, block, message)
         if state.fields.dtype == np.float64:
             block.energies[:] = [self.problem.cost(places) for places in state.places]
@@ -127,14 +141,15 @@ class QapTempering(Tempering[QapResult, LadderDriver, LadderPart, QapMessage, La
         cost = self.problem.cost(permutation)
         return QapResult(objective=cost, details=ladder_details(driver), permutation=permutation, problem=self.problem)
 
-    def _best(self, state: Assignments, block: Block, message: QapMessage) -> BestFound:
+    def _best(self, state: Replicas, block: Block, message: QapMessage) -> BestFound:
         """The colder replicas are merged into the best so far and into the lowest of them, which goes on from there.
 
         Sums of fractions drift, so a record is scored anew.
         """
         order = np.argsort(block.energies, kind="stable")
         lowest, others = order[0], state.places[order[: 1 + len(order) // 2]]
-        record = state.best if state.best_energy[0] < message["best_energy"] else message["solution"]
+        slot = state.record_energies.argmin()
+        record = state.records[slot] if state.record_energies[slot] < message["best_energy"] else message["solution"]
         starts = np.array([others[0], record], np.int32)
         found = [merged(*self.matrices, start, others) for start in starts]
         costs = [self.problem.cost(places) for places in found]
@@ -153,6 +168,3 @@ class QapTempering(Tempering[QapResult, LadderDriver, LadderPart, QapMessage, La
             fill_fields(self.weights, places[slot], fields[slot])
             block.energies[slot] = self.problem.cost(places[slot])
         return {"places": places, "fields": fields}
-
-    def _assignments(self, replicas: Arrays, best_energy: float) -> Assignments:
-        return Assignments(**replicas, best=np.zeros(self.size, np.int32), best_energy=np.array([best_energy]))

@@ -8,11 +8,13 @@ import pytest
 
 import distneuro as dn
 from distneuro.cli.main import main
+from distneuro.engine import threads
 from distneuro.engine.state import shared
-from distneuro.qap.machine import Assignments, fill_fields, new_fields, swap_weights, sweep_ladders
+from distneuro.qap.ladders import open_replicas, sweep_ladder
+from distneuro.qap.machine import fill_fields, new_fields, swap_weights
 from distneuro.qap.merging import merged
 from distneuro.tempering.block import new_block
-from tests.promises import assert_workers_and_resume_change_nothing
+from tests.promises import assert_same_run, assert_workers_and_resume_change_nothing
 
 
 def cost(flows, distances, places):
@@ -48,7 +50,7 @@ def test_cached_fields_and_energies_follow_the_swaps(kind):
     fill_fields(weights, places[0], fields[0])
     block = new_block(np.array([1e-30]), 1, np.array([5], np.uint64))
     block.energies[0] = cost(flows, distances, places[0])
-    sweep_ladders(weights, Assignments(places, fields, places[0].copy(), np.array([np.inf])), block, 9, 10**9, -np.inf)
+    sweep_ladder(weights, open_replicas(places, fields, block, np.inf), block, 9, 10**9, -np.inf)
     assert (places[0] != np.arange(11)).any()
     assert block.energies[0] == pytest.approx(cost(flows, distances, places[0]))
     expected = flows @ distances[:, places[0]].T + flows.T @ distances[places[0]]
@@ -78,6 +80,17 @@ def test_flows_of_nothing_cost_nothing():
 def test_workers_and_resume_change_nothing(tmp_path):
     solve = partial(dn.solve_qap, *matrices("whole", 15))
     assert_workers_and_resume_change_nothing(solve, lambda result: result.permutation, tmp_path, workers=("auto", 1))
+
+
+@pytest.mark.parametrize("limit", [{"steps": 70}, {"evaluations": 10**6}])
+@pytest.mark.parametrize("kind", ["whole", "real"])
+def test_threads_share_a_large_problems_ladder_and_change_nothing(kind, limit):
+    solve = partial(dn.solve_qap, *matrices(kind, 75), stop=dn.Stop(**limit))
+    with threads.using(threads.Threads(3)):
+        together = solve(workers="auto")
+        early = solve(workers="auto", stop=dn.Stop(target=together.history["objective"][2], steps=70))
+    assert (together.parts, early.stopped_by) == (1, "target")
+    assert_same_run(solve(workers=0), together, lambda result: result.permutation)
 
 
 def test_labelled_tables_give_the_assignment_by_name(tmp_path):

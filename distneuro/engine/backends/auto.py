@@ -68,7 +68,7 @@ class AutoBackend:
             return await_cpus(self._address, self._signals)
 
     def default_parts(self) -> int:
-        """One for each worker; where a part uses all the threads of its process, one for each process."""
+        """One for each worker; where a part uses several threads, as many as fill each process."""
         allowed = self.allowed()
         if self._placement.workers == "auto" and self._address is None:
             return self._method.parts_for_cores(allowed)
@@ -76,7 +76,7 @@ class AutoBackend:
             return max(1, allowed)
         from distneuro.engine.backends.ray.reservations import node_sizes
 
-        return max(1, len(node_sizes()))
+        return max(1, sum(map(self._method.parts_for_cores, node_sizes())))
 
     def stays_in_process(self) -> bool:
         if self._placement.workers != "auto" or self._address or self._method.isolated:
