@@ -90,6 +90,8 @@ def tiny(case: Case, method: str, folder: Path) -> list[str]:
 
 def cores(case: Case, method: str, folder: Path) -> list[object]:
     """The same run of two parts, on one thread and on all, on the middle input."""
+    if case.task in ("gas", "recall"):  # these end by themselves, and have benchmarks of their own for more cores
+        return [""] * 3
     given, options = case.load(case.sizes[1], folder), {"parts": 2, "stop": dn.Stop(seconds=1.5)}
     with harness.all_cores():
         case.call(given, method, workers="auto", **options)
