@@ -1,6 +1,7 @@
 """`workers=auto` on a cluster: an actor for each node, which grows with the cluster and survives a node's loss."""
 
 import json
+import re
 import subprocess
 import time
 
@@ -36,7 +37,7 @@ backend.DRIVER_SNAPSHOT_BYTES = 0
 pause = lambda _: time.sleep(0.1)
 method = Summing(each_round=pause) if sys.argv[1] == "parts" else Draws(width=12, each_task=pause)
 result = run(method, workers="auto", parts=4, stop=Stop(rounds=9999), observers=[Report()])
-print(json.dumps([result.workers, result.threads, result.rounds, result.objective]))
+print("result", json.dumps([result.workers, result.threads, result.rounds, result.objective]))
 """
 ONE_ROUND = """
 from distneuro.engine.backends.ray import connect
@@ -48,6 +49,20 @@ connect.connect("auto")
 print("connected", flush=True)
 input()
 print("workers", run(Summing(), workers="auto", parts=4, stop=Stop(rounds=1)).workers)
+"""
+RESERVING = """
+import threading
+from distneuro.engine.backends.ray import connect
+from distneuro.engine.backends.ray.reservations import Reservation, reserve
+
+connect.connect("auto")
+held = Reservation.request(1)
+assert held.await_grant()
+(rest,) = reserve(2)
+print("while held", rest.cpus)
+rest.release()
+threading.Timer(1.2, held.release).start()
+print("once returned", [each.cpus for each in reserve(2)])
 """
 NESTED = """
 import ray
@@ -88,7 +103,7 @@ def test_a_node_joins_with_all_its_cpus_and_its_loss_changes_nothing(cluster, wo
     wait_for(lambda: said("threads 4", 3), "the other node's actor")
     other.power_off()
     assert driver.wait(300) == 0, driver.log.read_text()
-    last = next(line for line in reversed(driver.log.read_text().splitlines()) if line.startswith("[2"))
+    (last,) = re.findall(r"^result (.*)", driver.log.read_text(), re.MULTILINE)
     actors, threads, rounds, objective = json.loads(last)
     assert (actors, threads) == (2, 4)
     assert objective == run(method, parts=4, stop=Stop(rounds=rounds)).objective
@@ -107,6 +122,13 @@ def test_a_node_that_is_slow_to_grant_its_cpus_works_from_the_first_round(cluste
     raylet.resume()
     assert driver.wait(300) == 0, driver.log.read_text()
     assert "workers 2" in driver.log.read_text()
+
+
+def test_a_node_is_split_only_for_a_cpu_that_stays_taken(cluster):
+    head, _, address = cluster
+    said = head.check("python", "-c", RESERVING, env={"RAY_ADDRESS": address})
+    assert "while held 1" in said
+    assert "once returned [2]" in said
 
 
 def test_a_run_inside_an_actor_that_holds_every_cpu_stays_in_that_process(cluster):

@@ -9,10 +9,12 @@ from distneuro.engine.signals import Signals
 
 log = logging.getLogger(__name__)
 
-_GRANT_SECONDS = 1.0
-"""Ray grants CPUs that are free within milliseconds, and within this time tries again if its count was behind."""
-_MOST_WAITS = 15
-"""For a node that Ray has chosen, and that is too busy to answer."""
+_RETURN_SECONDS = 3.0
+"""How long CPUs that were just released, such as a `Demand`'s, may take to count as free again."""
+_BUSY_NODE_SECONDS = 15.0
+"""How long to wait for a node that Ray has chosen, and that is too busy to answer."""
+_RETRY_SECONDS = 0.1
+_POLL_SECONDS = 0.005
 
 
 class Reservation(NamedTuple):
@@ -28,12 +30,12 @@ class Reservation(NamedTuple):
     def await_grant(self) -> bool:
         from ray.util import placement_group_table
 
-        for _ in range(_MOST_WAITS):
-            if self.group.wait(_GRANT_SECONDS):
-                return True
-            if placement_group_table(self.group)["stats"]["scheduling_state"] in ("NO_RESOURCES", "INFEASIBLE"):
-                break
-        return False
+        deadline = time.monotonic() + _BUSY_NODE_SECONDS
+        while (status := placement_group_table(self.group))["state"] != "CREATED":
+            if status["stats"]["scheduling_state"] in ("NO_RESOURCES", "INFEASIBLE") or time.monotonic() > deadline:
+                return False
+            time.sleep(_POLL_SECONDS)
+        return True
 
     def release(self) -> None:
         from ray.util import remove_placement_group
@@ -65,16 +67,22 @@ def node_sizes() -> list[int]:
 
 
 def reserve(cpus: int) -> list[Reservation]:
-    """Up to `cpus` that are free now, in as few pieces as the nodes allow: whole nodes, or halves of busy ones."""
-    sizes = node_sizes()
+    """Up to `cpus` that are free now, in as few pieces as the nodes allow: whole nodes, or halves of busy ones.
+
+    A refused request is made anew, as Ray tries a new one at once and a pending one only about once a second.
+    """
+    sizes, deadline = node_sizes(), time.monotonic() + _RETURN_SECONDS
     size, granted = max(sizes, default=0), []
     while size := min(size, cpus):
         reservation = Reservation.request(size)
         if reservation.await_grant():
             granted.append(reservation)
             cpus -= size
+            continue
+        reservation.release()
+        if time.monotonic() < deadline and len(granted) < sum(each >= size for each in sizes):
+            time.sleep(_RETRY_SECONDS)
         else:
-            reservation.release()
             size = max([size // 2, *(each for each in sizes if each < size)])
     return granted
 
