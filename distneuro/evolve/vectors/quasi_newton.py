@@ -13,6 +13,8 @@ from distneuro.kernels.random import generator
 _FIRST_STEP = 0.2
 _MOST_TRIALS = 10
 _COARSEST_DIFFERENCE = 1e-3
+_SHORTEST_MENDED = 0.1
+"""As a share of the difference: so one that fails is replaced up to three times."""
 _HESSIAN_DIFFERENCE = 1e-4
 _LENGTHS_AT_ONCE = (1.0, 2.0, 0.45, 0.1, 1.4, 0.7, 3.0, 0.25)
 """What a line search tries first, as far as there are workers for it."""
@@ -113,7 +115,7 @@ class QuasiNewton(Role[LocalRun]):
             (all_points, all_values, failed), run["mending"] = run["mending"], []
             all_points[failed], all_values[failed] = points, values
             points, values = all_points, all_values
-        elif not np.isfinite(values).all() and (again := self._mend(run, points, values)) is not None:
+        if not np.isfinite(values).all() and (again := self._mend(run, points, values)) is not None:
             return again
         with np.errstate(all="ignore"):
             return self._begin_line(run, points, values)
@@ -138,7 +140,10 @@ class QuasiNewton(Role[LocalRun]):
         failed = np.flatnonzero(~np.isfinite(values[: (1 + run["central"]) * len(self.free)]).all(axis=1))
         if not len(failed) or run["values"] is None or not np.isfinite(run["values"]).all():
             return None
-        run["mending"], halves = [points.copy(), values.copy(), failed], (points[failed] - run["point"]) / 2
+        halves = (points[failed] - run["point"]) / 2
+        if np.abs(halves).max() < _SHORTEST_MENDED * run["difference"]:
+            return None
+        run["mending"] = [points.copy(), values.copy(), failed]
         return run["point"] + np.where(np.abs(run["point"] - halves) <= 1, -halves, halves)
 
     def _measure_hessian(self, run: LocalRun, changes: np.ndarray, movable: np.ndarray) -> None:

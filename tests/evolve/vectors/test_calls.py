@@ -133,13 +133,20 @@ def test_a_hung_call_does_not_outlast_the_deadline_and_later_calls_count():
     assert result.stopped_by == "seconds" and result.objective == rosen(result.x)
 
 
-@pytest.mark.parametrize("parts", [1, 8])
-def test_scattered_failures_do_not_end_the_local_search(parts):
-    def loss(x):
-        return rosen(x) if hash((1, *x)) % 20 else None
+@pytest.mark.parametrize(("parts", "most"), [(1, 600), (8, 3500)])
+def test_scattered_failures_do_not_end_the_local_search(parts, most):
+    """Which calls fail depends on the processor's rounding, so one pattern proves nothing."""
 
-    result = dn.evolve_vector(loss, BOX + BOX, on_error="worst", parts=parts, stop=dn.Stop(target=1e-6))
-    assert result.details["failed"] > 0.03 * result.evaluations and result.evaluations < 3000
+    def solve(pattern):
+        def loss(x):
+            return rosen(x) if hash((pattern, *x)) % 20 or not x.any() else None
+
+        return dn.evolve_vector(loss, BOX + BOX, on_error="worst", parts=parts, stop=dn.Stop(target=1e-6))
+
+    results = [solve(pattern) for pattern in range(20)]
+    calls = np.array([result.evaluations for result in results])
+    assert sum(result.details["failed"] for result in results) > 0.03 * calls.sum()
+    assert (calls > most).sum() <= 2
 
 
 def test_a_function_that_always_fails_is_reported_as_such():
