@@ -133,7 +133,7 @@ def test_a_hung_call_does_not_outlast_the_deadline_and_later_calls_count():
     assert result.stopped_by == "seconds" and result.objective == rosen(result.x)
 
 
-@pytest.mark.parametrize(("parts", "most"), [(1, 600), (8, 3500)])
+@pytest.mark.parametrize(("parts", "most"), [(1, 600), (8, 3000)])
 def test_scattered_failures_do_not_end_the_local_search(parts, most):
     """Which calls fail depends on the processor's rounding, so one pattern proves nothing."""
 
@@ -146,7 +146,7 @@ def test_scattered_failures_do_not_end_the_local_search(parts, most):
     results = [solve(pattern) for pattern in range(20)]
     calls = np.array([result.evaluations for result in results])
     assert sum(result.details["failed"] for result in results) > 0.03 * calls.sum()
-    assert (calls > most).sum() <= 2
+    assert (calls > most).sum() <= 1
 
 
 def test_a_function_that_always_fails_is_reported_as_such():
